@@ -1,0 +1,1 @@
+"""Sensor data sets behind one interface."""

@@ -1,0 +1,1 @@
+"""Fitting what senders and receivers learn, from recordings with truth."""

@@ -1,0 +1,1 @@
+"""The `hero` command. Each subcommand parses, calls the library and prints."""

@@ -1,0 +1,61 @@
+"""The entry point. Commands are imported only when run, which keeps `hero --help` quick."""
+
+import sys
+
+from cyclopts import App
+
+from hero_v2x import __version__
+from hero_v2x.errors import HeroError
+
+app = App(
+    name="hero",
+    help="Fuse 3D boxes from cars and roadside units, despite pose error and delay.",
+    version=__version__,
+    result_action="return_value",
+)
+importers = App(name="import", help="Turn other people's files into a recording.", sort_key=1)
+app.command(importers)
+
+_COMMANDS = (
+    (app, "demo:demo", "Fuse a simulated scene and compare the methods."),
+    (importers, "import_logs:dmstrack", "V2V4Real's detections and labels, as DMSTrack publishes them."),
+    (importers, "import_datasets:opv2v", "Poses and labels of OPV2V, OPV2V-H or V2XSet."),
+    (importers, "import_datasets:dair", "Poses and labels of DAIR-V2X-C."),
+    (app, "calibrate:calibrate", "Fit what turns scores into evidence, from a recording with truth."),
+    (app, "fuse:fuse", "Fuse a recording into a table of objects."),
+    (app, "disturb:disturb", "Add pose error, delay and loss to a recording."),
+    (app, "score:score", "Average precision of a fused table."),
+    (app, "benchmark:benchmark", "Compare methods under pose error, delay and loss."),
+    (app, "simulate:simulate", "Render LiDAR and camera data of generated traffic."),
+    (app, "train:train", "Train an evidential detector."),
+    (app, "detect:detect", "Run detectors over a data set, and write a recording."),
+)
+for _place, (_parent, _path, _summary) in enumerate(_COMMANDS):
+    _parent.command(f"hero_v2x.cli.{_path}", name=_path.split(":")[1], help=_summary, sort_key=_place)
+
+_EXTRAS = {
+    **dict.fromkeys(("PIL", "pypcd4", "yaml"), "data"),
+    "embreex": "sim",
+    **dict.fromkeys(("lightning", "safetensors", "timm", "torch", "torchvision"), "train"),
+}
+
+
+def main(arguments: list[str] | None = None) -> int:
+    """Run a command, and return its exit status."""
+    try:
+        app(arguments)
+    except (HeroError, OSError) as error:
+        return _fail(str(error))
+    except ImportError as error:
+        # cyclopts wraps the error of a command that it cannot import.
+        missing = getattr(error.__cause__, "name", None) or error.name or ""
+        extra = _EXTRAS.get(missing.partition(".")[0])
+        if extra is None:
+            raise
+        return _fail(f'this command needs {missing}; in the project folder, run: pip install ".[{extra}]"')
+    return 0
+
+
+def _fail(cause: str) -> int:
+    print(f"hero: error: {cause}", file=sys.stderr)
+    return 1

@@ -1,0 +1,1 @@
+"""Average precision, calibration error, disturbances and the benchmark."""

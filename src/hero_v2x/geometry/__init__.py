@@ -1,0 +1,1 @@
+"""Poses, boxes, rotated overlap and neighbour search."""

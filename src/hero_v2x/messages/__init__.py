@@ -1,0 +1,1 @@
+"""What agents say to each other: evidence, proposals, messages and their bytes."""

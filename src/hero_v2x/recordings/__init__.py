@@ -1,0 +1,1 @@
+"""Streams of messages on disk: reading, writing, importing and replaying them."""

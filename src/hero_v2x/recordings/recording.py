@@ -1,0 +1,82 @@
+"""A recording in memory: messages, their boxes and the truth, as sorted flat arrays."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from hero_v2x.arrays import BOX_FIELDS, Bools, Floats, Ints, Records, groups_of, offsets_of, record_type
+from hero_v2x.errors import InputError
+from hero_v2x.geometry.poses import Pose
+
+FRAME_FLOATS = (*Pose._fields, "time", "arrival", "xy_std", "yaw_std", "true_x", "true_y", "true_yaw")
+FRAME = record_type(floats=FRAME_FLOATS, ints=("sequence", "frame", "agent", "detector"))
+"""One message. `true_*` is the pose before any disturbance, which only scoring and fitting read."""
+TRUTH = record_type(floats=BOX_FIELDS, ints=("sequence", "frame", "id", "label"))
+
+
+@dataclass(frozen=True)
+class Recording:
+    """Text columns hold indices into the sorted lists of names; labels hold class numbers."""
+
+    source: str
+    frames: Records
+    """Sorted by sequence, agent and time."""
+    detections: Records
+    """`PROPOSAL` records in the order of `frames`, with NaN where the detector gave no evidence."""
+    offsets: Ints
+    """The boxes of `frames[i]` are `detections[offsets[i]:offsets[i + 1]]`."""
+    truth: Records | None
+    sequences: list[str]
+    agents: list[str]
+    detectors: list[str]
+    truth_ids: list[str]
+    labels: dict[int, str]
+
+    @staticmethod
+    def from_columns(
+        frames: Mapping[str, Any] | None,
+        detections: Mapping[str, Any],
+        truth: Mapping[str, Any] | None = None,
+    ) -> "Recording":
+        """Check and index tables given as columns by name, as docs/formats.md describes them."""
+        from hero_v2x.recordings.schema import from_columns
+
+        return from_columns(frames, detections, truth)
+
+    def ego_rows(self, ego: str) -> Ints:
+        """The rows of `frames` that are this agent's: one output frame each."""
+        if ego not in self.agents:
+            shown = ", ".join(map(repr, self.agents[:10])) + ", ..." * (len(self.agents) > 10)
+            raise InputError(f"{self.source} has no agent named {ego!r}; choose the ego (--ego) from {shown}")
+        return np.flatnonzero(self.frames["agent"] == self.agents.index(ego))
+
+    def true_poses(self) -> Floats:
+        """The undisturbed pose of each message, (n, 6)."""
+        names = ("true_x", "true_y", "z", "roll", "pitch", "true_yaw")
+        return np.column_stack([self.frames[name] for name in names])
+
+    def keep_frames(self, keep: Bools) -> "Recording":
+        """Only these messages, with their boxes."""
+        owners = groups_of(self.offsets)
+        kept = keep[owners]
+        offsets = offsets_of((np.cumsum(keep) - 1)[owners[kept]], int(keep.sum()))
+        return replace(self, frames=self.frames[keep], detections=self.detections[kept], offsets=offsets)
+
+
+def find_rows(keys: list[Ints], queries: list[Ints]) -> Ints:
+    """For each row of the `queries` columns, the row of the `keys` columns that equals it, or -1."""
+    count = len(keys[0])
+    key, query = np.zeros(count, np.int64), np.zeros(len(queries[0]), np.int64)
+    found = np.full(len(query), count > 0)
+    if not count:
+        return query - 1
+    for key_column, query_column in zip(keys, queries, strict=True):
+        values, ranks = np.unique(key_column, return_inverse=True)
+        places = np.searchsorted(values, query_column).clip(max=len(values) - 1)
+        found &= values[places] == query_column
+        key, query = key * len(values) + ranks, query * len(values) + places
+    order = key.argsort(kind="stable")
+    rows = order[np.searchsorted(key[order], query).clip(max=count - 1)]
+    return np.where(found & (key[rows] == query), rows, -1)

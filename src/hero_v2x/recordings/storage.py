@@ -1,0 +1,107 @@
+"""Recordings as folders of tables."""
+
+from collections.abc import Mapping
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from hero_v2x.arrays import Ints, Records, groups_of
+from hero_v2x.errors import InputError
+from hero_v2x.files import atomic_write
+from hero_v2x.recordings.formats import SUFFIXES, read_table, write_table
+from hero_v2x.recordings.recording import Recording
+from hero_v2x.recordings.schema import COLUMNS, from_tables
+from hero_v2x.recordings.table import Table
+
+
+def read_recording(path: Path | str, *, truth: bool = True) -> Recording:
+    """Read a recording folder, or a lone detections file. With `truth=False` the truth is not even opened."""
+    path = Path(path)
+    if not path.is_dir():
+        return from_tables(str(path), None, read_table(path, COLUMNS["detections"]), None)
+    detections = _read(path, "detections")
+    if detections is None:
+        raise InputError(f"{path} is not a recording: it has no detections.parquet or detections.csv")
+    frames = _read(path, "frames")
+    if frames is None and "sequence" in detections:
+        # Falling back on "every pose is the origin" here would fuse a half-copied recording wrongly.
+        raise InputError(
+            f"{path} has no frames.parquet or frames.csv; if the boxes already share one frame,"
+            " give the detections file itself"
+        )
+    return from_tables(str(path), frames, detections, _read(path, "truth") if truth else None)
+
+
+def write_recording(recording: Recording, path: Path | str, details: Mapping[str, Any] | None = None) -> None:
+    """Write Parquet tables, with `details` of how they were made. A failure leaves earlier ones whole."""
+    path = Path(path)
+    if path.is_file():
+        raise InputError(f"{path} is a file; a recording is a folder")
+    tables = _tables(recording)
+    for name in COLUMNS:
+        for other in _files(path, name):
+            if name not in tables or other.name != f"{name}.parquet":
+                raise InputError(f"{other} would be read as part of the new recording; choose another folder")
+    with ExitStack() as stack:
+        for name, table in tables.items():
+            write_table(table, stack.enter_context(atomic_write(path / f"{name}.parquet")), details)
+
+
+def text_column(codes: Ints, names: list[str] | dict[int, str]) -> Any:
+    """Arrow text for each code, and null for the empty name."""
+    if isinstance(names, dict):
+        names = [names.get(code, "") for code in range(max(names, default=0) + 1)]
+    return pa.array([name or None for name in names], pa.string()).take(np.ascontiguousarray(codes))
+
+
+def _files(folder: Path, name: str) -> list[Path]:
+    files = {name + suffix for suffix in SUFFIXES}
+    entries = sorted(folder.iterdir()) if folder.is_dir() else []
+    return [
+        entry for entry in entries if entry.name.lower() in files or (entry.name == name and entry.is_dir())
+    ]
+
+
+def _read(folder: Path, name: str) -> Table | None:
+    files = _files(folder, name)
+    if len(files) > 1:
+        raise InputError(f"{folder} has both {files[0].name} and {files[1].name}; keep one of them")
+    return read_table(files[0], COLUMNS[name]) if files else None
+
+
+def _tables(recording: Recording) -> dict[str, Any]:
+    names: dict[str, list[str] | dict[int, str]] = {
+        "sequence": recording.sequences,
+        "agent": recording.agents,
+        "detector": recording.detectors,
+        "id": recording.truth_ids,
+        "label": recording.labels,
+    }
+
+    def table(name: str, rows: Records, **keys: Ints) -> Any:
+        columns = {}
+        for field in COLUMNS[name]:
+            values = keys[field] if field in keys else rows[field]
+            column = (
+                text_column(values, names[field]) if field in names else pa.array(values, from_pandas=True)
+            )
+            if column.null_count < len(column) or not len(column):
+                columns[field] = column
+        return pa.table(columns)
+
+    owners = groups_of(recording.offsets)
+    keys = {key: recording.frames[key][owners] for key in ("sequence", "frame", "agent")}
+    tables = {
+        "frames": table("frames", recording.frames),
+        "detections": table("detections", recording.detections, **keys),
+    }
+    if all(
+        np.array_equal(recording.frames[f"true_{name}"], recording.frames[name]) for name in ("x", "y", "yaw")
+    ):
+        tables["frames"] = tables["frames"].drop_columns(["true_x", "true_y", "true_yaw"])
+    if recording.truth is not None:
+        tables["truth"] = table("truth", recording.truth)
+    return tables

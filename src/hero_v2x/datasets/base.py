@@ -7,7 +7,8 @@ cheap to hold and to send to another process.
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import groupby
 from pathlib import Path
 from typing import Self
 
@@ -17,6 +18,7 @@ from numpy.typing import NDArray
 from hero_v2x.arrays import Bools, Floats, Ints
 from hero_v2x.datasets.clouds import Cloud
 from hero_v2x.datasets.images import read_depth, read_image
+from hero_v2x.errors import InputError
 
 UNKNOWN = -1
 """Stands for an id or a count that the data set does not give."""
@@ -84,7 +86,20 @@ class Sample(ABC):
     time: float
     roadside: bool
     modality: str | None
-    """The agent's type in OPV2V-H ("m1" to "m4"), if an assignment gives one."""
+    """The agent's type in OPV2V-H ("m1" to "m4"). Other layouts have none."""
+
+    def answers_to(self, name: str) -> bool:
+        """Whether `name` is this agent's id, its type, or "vehicle" or "roadside" as it is."""
+        return name in (self.agent, self.modality, "roadside" if self.roadside else "vehicle")
+
+    @abstractmethod
+    def has_cloud(self, beams: int | None = None) -> bool:
+        """Whether the file behind `cloud(beams)` exists."""
+
+    def has_images(self) -> bool:
+        """Whether there are cameras, and every one's image exists."""
+        cameras = self.cameras()
+        return bool(cameras) and all(camera.image_path.is_file() for camera in cameras)
 
     @abstractmethod
     def world_from_agent(self) -> Floats:
@@ -122,15 +137,27 @@ class Frame(ABC):
     def truth(self) -> Labels:
         """The cooperative ground truth, in the world."""
 
+    def within(self, link_range: float, most: int | None = None) -> Self:
+        """The frame with only the first `most` agents that are this near the ego, over the ground."""
+        origin = self.ego.world_from_agent()[:2, 3]
+        near = [
+            sample
+            for sample in self.samples
+            if np.linalg.norm(sample.world_from_agent()[:2, 3] - origin) <= link_range
+        ]
+        return replace(self, samples=tuple(near[:most]))
+
 
 @dataclass(frozen=True)
 class Dataset:
     """The frames of one split, in order of sequence and then time."""
 
     frames: tuple[Frame, ...]
-    missing: tuple[Path, ...] = ()
+    missing: tuple[Path, ...]
     """Files that the layout or the index calls for and that are absent."""
-    exact_poses: bool = True
+    link_range: float
+    """The radio range that published results on this data set assume."""
+    exact_poses: bool
 
     def __len__(self) -> int:
         return len(self.frames)
@@ -139,11 +166,28 @@ class Dataset:
         return iter(self.frames)
 
     def samples(self, agent: str | None = None) -> list[Sample]:
-        """Every agent's samples, or only those of "ego", "vehicle", "roadside" or an agent id."""
-        return [
-            sample
-            for frame in self.frames
-            for sample in frame.samples
-            if agent in (None, sample.agent, "roadside" if sample.roadside else "vehicle")
-            or (agent == EGO and sample is frame.ego)
-        ]
+        """Every agent's samples, or those of "ego" or of the agents that answer to a name."""
+        if agent == EGO:
+            return [frame.ego for frame in self.frames]
+        everyone = (sample for frame in self.frames for sample in frame.samples)
+        return [sample for sample in everyone if agent is None or sample.answers_to(agent)]
+
+    def with_ego(self, name: str) -> Self:
+        """Make each sequence's first agent that answers to `name` its ego.
+
+        Frames without that agent are left out.
+        """
+        if name == EGO:
+            return self
+        kept = []
+        for _, group in groupby(self.frames, key=lambda frame: frame.ego.sequence):
+            frames = list(group)
+            ego = next((s.agent for f in frames for s in f.samples if s.answers_to(name)), None)
+            for frame in frames:
+                samples = sorted(frame.samples, key=lambda sample: sample.agent != ego)
+                if samples[0].agent == ego:
+                    kept.append(replace(frame, samples=tuple(samples)))
+        if not kept:
+            known = ", ".join(sorted({sample.agent for sample in self.samples()})[:10])
+            raise InputError(f"no agent answers to {name!r}; the ids include {known}")
+        return replace(self, frames=tuple(kept))

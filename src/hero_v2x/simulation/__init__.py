@@ -1,0 +1,1 @@
+"""Traffic, LiDAR and cameras, written in OPV2V-H's layout."""

@@ -119,7 +119,7 @@ class Opv2vFrame(Frame):
         """Every vehicle that some agent's LiDAR hit, once each, by id."""
         listed: NDArray[np.void] = np.concatenate([sample.annotation.vehicles for sample in self.samples])
         listed = listed[listed["hit"]]
-        return listed[np.unique(listed["id"], return_index=True)[1]]
+        return listed.take(np.unique(listed["id"], return_index=True)[1])
 
     def truth(self) -> Labels:
         vehicles = self.vehicles()

@@ -41,6 +41,14 @@ _POSE_SCALE = np.array([1, -1, 1, np.pi / 180, -np.pi / 180, -np.pi / 180])
 _KMH = 3.6
 # Our simulator's addition. `vehicles` keeps OPV2V's meaning, so other loaders read it unchanged.
 _CAMERA_ONLY = "camera_only_vehicles"
+_VEHICLE_ENTRY = """\
+  {}:
+    location: [{:.6f}, {:.6f}, {:.6f}]
+    angle: [{:.6f}, {:.6f}, {:.6f}]
+    extent: [{:.6f}, {:.6f}, {:.6f}]
+    center: [0.0, 0.0, {:.6f}]
+    speed: {:.6f}
+"""
 
 
 @dataclass(frozen=True)
@@ -79,8 +87,6 @@ def write_annotation(path: Path, annotation: Annotation, *, roadside: bool) -> N
         "true_ego_pos": _to_carla(annotation.body_pose),
         "predicted_ego_pos": _to_carla(annotation.body_pose),
         "ego_speed": float(annotation.speed * _KMH),
-        "vehicles": _format_vehicles(annotation.vehicles[hit]),
-        _CAMERA_ONLY: _format_vehicles(annotation.vehicles[~hit]),
     }
     world_from_agent = Pose(*annotation.lidar_pose).matrix()
     for number, camera in enumerate(annotation.cameras):
@@ -91,7 +97,11 @@ def write_annotation(path: Path, annotation: Annotation, *, roadside: bool) -> N
             "extrinsic": (_MIRROR @ mount_from_agent @ _MIRROR).tolist(),
             "intrinsic": camera["intrinsic"].tolist(),
         }
-    path.write_text(yaml.dump(document, Dumper=yaml.CSafeDumper, default_flow_style=None))
+    path.write_text(
+        yaml.dump(document, Dumper=yaml.CSafeDumper, default_flow_style=None)
+        + _format_vehicles("vehicles", annotation.vehicles[hit])
+        + _format_vehicles(_CAMERA_ONLY, annotation.vehicles[~hit])
+    )
 
 
 def _parse(document: dict[str, Any]) -> Annotation:
@@ -128,22 +138,18 @@ def _parse_vehicle(number: int, entry: dict[str, Any], hit: bool) -> tuple[objec
     return int(number), pose, size, speed, hit, int(entry.get("pixels", UNKNOWN))
 
 
-def _format_vehicles(vehicles: NDArray[np.void]) -> dict[int, dict[str, Any]]:
-    entries = {}
-    for vehicle in vehicles:
-        x, y, z, *angle = _to_carla(vehicle["pose"])
-        extent = (vehicle["size"] / 2).tolist()
-        entry = {
-            "location": [x, y, z - extent[2]],
-            "center": [0.0, 0.0, extent[2]],
-            "extent": extent,
-            "angle": angle,
-            "speed": float(vehicle["speed"] * _KMH),
-        }
-        if vehicle["pixels"] != UNKNOWN:
-            entry["pixels"] = int(vehicle["pixels"])
-        entries[int(vehicle["id"])] = entry
-    return entries
+def _format_vehicles(key: str, vehicles: NDArray[np.void]) -> str:
+    """By a template, since PyYAML would take as long over these as the LiDAR over its scan."""
+    pose, extent = np.reshape(_to_carla(vehicles["pose"]), (-1, 6)), vehicles["size"] / 2
+    pose[:, 2] -= extent[:, 2]
+    rows = np.column_stack([pose, extent, extent[:, 2], vehicles["speed"] * _KMH]).tolist()
+    entries = [
+        _VEHICLE_ENTRY.format(number, *row) + f"    pixels: {pixels}\n" * (pixels != UNKNOWN)
+        for number, row, pixels in zip(
+            vehicles["id"].tolist(), rows, vehicles["pixels"].tolist(), strict=True
+        )
+    ]
+    return f"{key}:\n{''.join(entries)}" if entries else f"{key}: {{}}\n"
 
 
 def _numbers(entry: dict[str, Any], key: str, shape: tuple[int, ...]) -> Floats:
@@ -157,5 +163,6 @@ def _from_carla(pose: Floats) -> Floats:
     return np.asarray(pose[_SWAP_YAW_AND_PITCH] * _POSE_SCALE)
 
 
-def _to_carla(pose: ArrayLike) -> list[float]:
-    return (np.asarray(pose) / _POSE_SCALE)[_SWAP_YAW_AND_PITCH].tolist()  # type: ignore[no-any-return]
+def _to_carla(pose: ArrayLike) -> Any:
+    """As nested lists, for YAML."""
+    return (np.asarray(pose) / _POSE_SCALE)[..., _SWAP_YAW_AND_PITCH].tolist()

@@ -1,15 +1,17 @@
 """What to simulate."""
 
 from pathlib import Path
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 PERIOD = 0.1
 """Seconds between OPV2V's frames."""
 
 # Roads are built long enough that no agent drives off them, so their cost grows with this.
 _LONGEST_SCENE = 60.0
+# The command line gives text, which a `Literal` alone would refuse.
+_Beams = Annotated[Literal[64, 32, 16], BeforeValidator(int)]
 
 
 class SimulationSettings(BaseModel):
@@ -31,7 +33,7 @@ class SimulationSettings(BaseModel):
     """Connected vehicles in a generated scene. By default 2 to 5, at random."""
     roadside: bool = True
     """Add a roadside unit to each generated scene."""
-    beams: tuple[Literal[64, 32, 16], ...] = (64, 32, 16)
+    beams: tuple[_Beams, ...] = (64, 32, 16)
     """The LiDARs whose clouds are written. Labels follow the 64-beam one in any case."""
     cameras: bool = True
     """Render four cameras with depth. They take most of the time."""

@@ -1,0 +1,80 @@
+"""`hero train`."""
+
+import logging
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any
+
+from cyclopts import Parameter
+
+from hero_v2x.cli.console import note, progress
+from hero_v2x.datasets import open_dataset
+from hero_v2x.detectors.presets import Kind, Size, preset
+from hero_v2x.detectors.settings import Hardware, RunSettings
+from hero_v2x.errors import InputError
+
+
+def train(
+    data: Path,
+    /,
+    *,
+    output: Annotated[Path, Parameter(alias="-o")],
+    detector: Kind = "lp",
+    size: Annotated[Size, Parameter(name="--preset")] = "small",
+    split: str = "train",
+    validation_split: str | None = None,
+    agent: str | None = None,
+    settings: Path | None = None,
+    steps: int | None = None,
+    evidence_steps: int | None = None,
+    batch_size: int | None = None,
+    seed: int | None = None,
+    initial: Path | None = None,
+    hardware: Annotated[Hardware, Parameter(name="*")] = Hardware(),  # noqa: B008 - frozen
+    run: Annotated[RunSettings, Parameter(name="*")] = RunSettings(),  # noqa: B008 - frozen
+) -> None:
+    """Train an evidential detector, in the paper's two stages. Run it again to resume.
+
+    Args:
+        data: A data set: OPV2V, OPV2V-H, V2XSet, DAIR-V2X-C, or the output of `hero simulate`.
+        output: The run's folder. The result is `detector.safetensors` in it.
+        detector: PointPillars, SECOND, or Lift-Splat on EfficientNet or on ResNet.
+        size: `small` trains on a CPU. The others are at the published scale, for a GPU.
+        split: The split to train on.
+        validation_split: The split whose AP is logged during training.
+        agent: Train on "ego", "vehicle", "roadside" or one agent id. By default, on all agents.
+        settings: A TOML file of changes to the preset, in tables [detector] and [training].
+        steps: Steps of stage one, in place of the preset's.
+        evidence_steps: Steps of stage two, in place of the preset's.
+        batch_size: Examples in a step on each device, in place of the preset's.
+        seed: Fixes the starting weights, the order of examples and their augmentation.
+        initial: Weights to start from.
+    """
+    flags = {"steps": steps, "evidence_steps": evidence_steps, "batch_size": batch_size, "seed": seed}
+    given = {name: value for name, value in flags.items() if value is not None}
+    recipe = preset(detector, size, _read_changes(settings), {"training": given})
+
+    from hero_v2x.detectors import training
+    from hero_v2x.detectors.readings import usable_samples
+
+    logging.getLogger("lightning.pytorch").setLevel(logging.WARNING)
+    logging.basicConfig(format="%(message)s")
+    logging.getLogger("hero_v2x").setLevel(logging.INFO)
+    samples, validation = (
+        [] if name is None else usable_samples(open_dataset(data, name).samples(agent), recipe.detector)
+        for name in (split, validation_split)
+    )
+    if not validation:
+        note("no --validation-split was named, so no AP will be logged")
+    with progress("training") as report:
+        weights = training.train(
+            recipe, samples, output, validation, initial=initial, hardware=hardware, run=run, report=report
+        )
+    print(weights)
+
+
+def _read_changes(path: Path | None) -> dict[str, Any]:
+    try:
+        return {} if path is None else tomllib.loads(path.read_text(encoding="utf-8"))
+    except ValueError as error:
+        raise InputError(f"{path}: not readable TOML ({error})") from error

@@ -44,7 +44,7 @@ def opv2v(
         list_missing: Name every missing file, not only the first few.
         overwrite: Replace a recording that is already there.
     """
-    _check_output(output, overwrite)
+    check_output(output, overwrite)
     dataset = open_opv2v(source, split, assignment)
     _import(dataset, source, output, list_missing, split, ego, link_range, most_agents)
 
@@ -72,14 +72,24 @@ def dair(
         list_missing: Name every missing file, not only the first few.
         overwrite: Replace a recording that is already there.
     """
-    _check_output(output, overwrite)
+    check_output(output, overwrite)
     dataset = open_dair(source, split, split_file)
     _import(dataset, source, output, list_missing, split, ego, link_range, MOST_AGENTS)
 
 
-def _check_output(output: Path, overwrite: bool) -> None:
+def check_output(output: Path, overwrite: bool) -> None:
+    """Refuse, before any work is done, to write over a recording."""
     if not overwrite and output.is_dir() and any(output.iterdir()):
         raise InputError(f"{output} is not empty; choose another folder, or pass --overwrite")
+
+
+def note_missing(dataset: Dataset, list_missing: bool = False) -> None:
+    """Count the data set's missing files, and name the first few or all."""
+    if dataset.missing:
+        named = dataset.missing if list_missing else dataset.missing[:_NAMED_BY_DEFAULT]
+        rest = " (`hero import` names them all with --list-missing)" * (len(named) < len(dataset.missing))
+        note(f"Missing files: {len(dataset.missing)}{rest}. Frames without a pose or labels are left out.")
+        note("\n".join(f"  {path}" for path in named))
 
 
 def _import(
@@ -92,11 +102,7 @@ def _import(
     link_range: float | None,
     most_agents: int,
 ) -> None:
-    if dataset.missing:
-        named = dataset.missing if list_missing else dataset.missing[:_NAMED_BY_DEFAULT]
-        rest = " (--list-missing names them all)" * (len(named) < len(dataset.missing))
-        note(f"Missing files: {len(dataset.missing)}{rest}. Frames without a pose or labels are left out.")
-        note("\n".join(f"  {path}" for path in named))
+    note_missing(dataset, list_missing)
     link_range = dataset.link_range if link_range is None else link_range
     with progress("Frames") as report:
         recording = to_recording(

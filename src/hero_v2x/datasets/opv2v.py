@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import TypeAdapter
 
-from hero_v2x.arrays import Floats
+from hero_v2x.arrays import Floats, Records
 from hero_v2x.datasets.base import UNKNOWN, Camera, Dataset, Frame, Labels, Sample
 from hero_v2x.datasets.clouds import Cloud, read_cloud
 from hero_v2x.datasets.images import read_image
@@ -115,11 +115,11 @@ class Opv2vSample(Sample):
 class Opv2vFrame(Frame):
     samples: tuple[Opv2vSample, ...]
 
-    def vehicles(self) -> NDArray[np.void]:
+    def vehicles(self) -> Records:
         """Every vehicle that some agent's LiDAR hit, once each, by id."""
-        listed: NDArray[np.void] = np.concatenate([sample.annotation.vehicles for sample in self.samples])
+        listed = np.concatenate([sample.annotation.vehicles for sample in self.samples])
         listed = listed[listed["hit"]]
-        return listed.take(np.unique(listed["id"], return_index=True)[1])
+        return np.asarray(listed[np.unique(listed["id"], return_index=True)[1]])
 
     def truth(self) -> Labels:
         vehicles = self.vehicles()

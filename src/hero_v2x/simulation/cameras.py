@@ -11,7 +11,7 @@ from hero_v2x.datasets.images import FARTHEST
 from hero_v2x.datasets.opv2v_yaml import CAMERA, OPTICAL_FROM_MOUNT
 from hero_v2x.geometry.poses import Pose
 from hero_v2x.simulation.rays import World
-from hero_v2x.simulation.shading import Look, shade
+from hero_v2x.simulation.shading import Look, Shadows, shade
 
 STOCK_WIDTH = 800
 # From OPV2V's files, in the LiDAR's frame: front, right, left and rear.
@@ -38,11 +38,11 @@ def rig(width: int) -> NDArray[np.void]:
     return np.array([(_intrinsic(width), mount) for mount in mounts], CAMERA)
 
 
-def photograph(world: World, look: Look, world_from_optical: Floats, width: int) -> Photo:
+def photograph(world: World, look: Look, shadows: Shadows, world_from_optical: Floats, width: int) -> Photo:
     origin = world_from_optical[:3, 3].copy()
     directions = _rays(width) @ world_from_optical[:3, :3].T.astype(np.float32)
     hits = world.cast(origin, directions, FARTHEST)
-    image = shade(origin, directions, hits, world.mesh.colours, world.mesh.materials, look)
+    image = shade(origin, directions, hits, world.mesh.colours, world.mesh.materials, look, shadows)
     depth = hits.distance.reshape(-1, width)
     return Photo(image.reshape(-1, width, 3), depth, world.hits_per_vehicle(hits.triangle))
 

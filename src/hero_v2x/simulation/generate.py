@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Generator
 from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
 from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
@@ -29,7 +30,7 @@ from hero_v2x.datasets.opv2v import (
     usual_path,
 )
 from hero_v2x.datasets.opv2v_yaml import write_annotation
-from hero_v2x.errors import InputError
+from hero_v2x.errors import HeroError, InputError
 from hero_v2x.simulation.replay import recorded_scene
 from hero_v2x.simulation.settings import SimulationSettings
 from hero_v2x.simulation.stage import Capture, Stage
@@ -91,6 +92,10 @@ def simulate(
                     on_progress(total - left.total(), total)
     except OSError as error:
         raise InputError(f"{output}: cannot write the scenes ({error})") from error
+    except BrokenProcessPool as error:
+        raise HeroError(
+            "a worker died, perhaps for lack of memory; finished scenarios are kept, so run again"
+        ) from error
     return Summary(folder, len(scenarios), len(planned) - len(scenarios), total)
 
 

@@ -21,7 +21,6 @@ class Material(IntEnum):
     FOLIAGE = 4
     FACADE = 5
     GROUND = 6
-    SHADOW = 7
 
 
 @dataclass(frozen=True)
@@ -77,25 +76,30 @@ def quads(grid: Floats) -> Floats:
     return np.stack([np.stack([a, b, c], axis=2), np.stack([a, c, d], axis=2)], axis=2)
 
 
-def skin(rings: Floats) -> Floats:
-    """The surface over a stack of closed (rings, points, 3) outlines, as `quads` gives it."""
-    return quads(np.concatenate([rings, rings[:, :1]], axis=1))
+def skin(outlines: Floats) -> Floats:
+    """The surface over a stack of closed (n, points, 3) outlines, as `quads` gives it."""
+    return quads(np.concatenate([outlines, outlines[:, :1]], axis=1))
 
 
-def caps(rings: Floats) -> Floats:
+def caps(outlines: Floats) -> Floats:
     """Triangles that close both ends of `skin`. The end outlines must be convex."""
-    ends = rings[[0, -1]]
+    ends = outlines[[0, -1]]
     hubs = np.broadcast_to(ends[:, :1], ends[:, 2:].shape)
     return np.stack([hubs, ends[:, 1:-1], ends[:, 2:]], axis=2).reshape(-1, 3, 3)
 
 
-def lathe(profile: ArrayLike, sides: int) -> Floats:
-    """A closed solid round the z axis, from rows of height and radius."""
+def rings(profile: ArrayLike, sides: int) -> Floats:
+    """Outlines round the z axis, from rows of height and radius."""
     height, radius = np.asarray(profile, np.float64).T[:, :, None]
     angles = (np.arange(sides) + 0.5) * 2 * np.pi / sides
     x, y, z = np.broadcast_arrays(radius * np.cos(angles), radius * np.sin(angles), height)
-    rings = np.stack([x, y, z], axis=-1)
-    return np.concatenate([skin(rings).reshape(-1, 3, 3), caps(rings)])
+    return np.stack([x, y, z], axis=-1)
+
+
+def lathe(profile: ArrayLike, sides: int) -> Floats:
+    """The closed solid over those `rings`."""
+    outlines = rings(profile, sides)
+    return np.concatenate([skin(outlines).reshape(-1, 3, 3), caps(outlines)])
 
 
 def block(size: ArrayLike = 1.0, centre: ArrayLike = 0.0) -> Floats:

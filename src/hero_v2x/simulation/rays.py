@@ -11,7 +11,7 @@ from embreex.rtcore_scene import EmbreeScene
 from numpy.typing import NDArray
 
 from hero_v2x.arrays import Floats, Ints
-from hero_v2x.simulation.mesh import Material, Mesh
+from hero_v2x.simulation.mesh import Mesh
 
 NOTHING = -1
 
@@ -34,10 +34,8 @@ class World:
         self.mesh = Mesh.join([scenery, *vehicles])
         self._vehicle_count = len(vehicles)
         sizes = [len(part) for part in (scenery, *vehicles)]
-        owners = np.repeat(np.arange(len(sizes)), sizes)
-        owners[self.mesh.materials == Material.SHADOW] = 0
         # The last entry is what `NOTHING` indexes.
-        self._owners = np.append(owners, 0)
+        self._owners = np.append(np.repeat(np.arange(len(sizes)), sizes), 0)
         self._scene = EmbreeScene(_device())
         TriangleMesh(self._scene, self.mesh.triangles.astype(np.float32))
 

@@ -12,12 +12,13 @@ from scipy.ndimage import distance_transform_edt
 
 from hero_v2x.arrays import Floats
 from hero_v2x.compiled import kernel
-from hero_v2x.simulation.lanes import Lanes
+from hero_v2x.simulation.lanes import Lanes, shifted
 from hero_v2x.simulation.mesh import Material
 from hero_v2x.simulation.rays import NOTHING, Hits
 
 _Triple = tuple[float, float, float]
 _MAP_MARGIN = 10
+_PENUMBRA = 0.2
 _VERGES = ((0.2, 0.33, 0.12), (0.42, 0.36, 0.25), (0.5, 0.49, 0.46))
 
 
@@ -41,6 +42,15 @@ class Look(NamedTuple):
     map_origin: tuple[float, float]
     nearest_lane: NDArray[np.int32]
     """A row of `lane_points` for each square metre."""
+
+
+class Shadows(NamedTuple):
+    """The dark patches under one moment's vehicles. As triangles, the LiDAR would see them."""
+
+    footprints: Floats
+    """(n, 6): x, y, the cosine and sine of the heading, half the length and half the width."""
+    owner: NDArray[np.int32]
+    """For each cell of `Look.nearest_lane`, one more than a row of `footprints`, or 0."""
 
 
 def draw_look(lanes: Lanes, rng: Generator) -> Look:
@@ -71,6 +81,20 @@ def draw_look(lanes: Lanes, rng: Generator) -> Look:
     )
 
 
+def cast_shadows(vehicles: NDArray[np.void], look: Look) -> Shadows:
+    """From rows of `VEHICLE`."""
+    poses, half = vehicles["pose"][:, [0, 1, 5]], vehicles["size"][:, :2] / 2
+    # Points under a metre apart on the longest bus, out to the shadow's soft edge.
+    ahead, left = np.meshgrid(np.linspace(-1, 1, 29), np.linspace(-1, 1, 7))
+    reach = half[:, :, None] + _PENUMBRA
+    covered = shifted(poses[:, None], reach[:, 0] * ahead.ravel(), reach[:, 1] * left.ravel())
+    cells = (covered[..., :2] - look.map_origin).astype(np.int64)
+    owner = np.zeros(look.nearest_lane.shape, np.int32)
+    cells = cells.clip(0, np.subtract(owner.shape, 1))
+    owner[cells[..., 0], cells[..., 1]] = np.arange(1, len(poses) + 1)[:, None]
+    return Shadows(np.column_stack([poses[:, :2], np.cos(poses[:, 2]), np.sin(poses[:, 2]), half]), owner)
+
+
 def _triple(values: Floats) -> _Triple:
     return float(values[0]), float(values[1]), float(values[2])
 
@@ -83,11 +107,13 @@ def shade(
     colours: NDArray[np.float32],
     materials: NDArray[np.uint8],
     look: Look,
+    shadows: Shadows,
 ) -> NDArray[np.uint8]:
     """(n, 3) RGB for n rays."""
     image = np.empty((len(directions), 3), np.uint8)
     # Taken out of their tuples here: in the loop, Numba would count references for every pixel.
     triangles, distances, normals = hits
+    footprints, owner = shadows
     lane_points, nearest_lane = look.lane_points, look.nearest_lane
     for i, triangle in enumerate(triangles):
         ray = (float(directions[i, 0]), float(directions[i, 1]), float(directions[i, 2]))
@@ -102,13 +128,16 @@ def shade(
             facing = -_dot(normal, view)
             normal, facing = _scaled(normal, np.copysign(1.0, facing)), abs(facing)
 
-            if material >= Material.GROUND:
+            if material == Material.GROUND:
                 column = min(max(int(x - look.map_origin[0]), 0), nearest_lane.shape[0] - 1)
                 row = min(max(int(y - look.map_origin[1]), 0), nearest_lane.shape[1] - 1)
                 k = nearest_lane[column, row]
                 lane = (lane_points[k, 0], lane_points[k, 1], lane_points[k, 2], lane_points[k, 3])
                 line = look.line * lane_points[k, 4]
                 colour = _ground(x, y, lane, look.lane_width, line, look.asphalt, look.verge)
+                above = owner[column, row] - 1
+                if above >= 0:
+                    colour = _scaled(colour, _light_beside(x, y, footprints[above]))
             else:
                 red, green, blue = colours[triangle, 0], colours[triangle, 1], colours[triangle, 2]
                 colour = (float(red), float(green), float(blue))
@@ -149,9 +178,15 @@ def _ground(
 
 
 @kernel
+def _light_beside(x: float, y: float, footprint: Floats) -> float:
+    """A quarter under a vehicle, rising to 1 across the edge of its footprint."""
+    dx, dy, cos, sin = x - footprint[0], y - footprint[1], footprint[2], footprint[3]
+    outside = max(abs(cos * dx + sin * dy) - footprint[4], abs(cos * dy - sin * dx) - footprint[5])
+    return float(0.625 + 0.375 * min(max(outside / _PENUMBRA, -1.0), 1.0))
+
+
+@kernel
 def _textured(colour: _Triple, material: int, point: _Triple, normal: _Triple) -> _Triple:
-    if material == Material.SHADOW:
-        return _scaled(colour, 0.3)
     if material == Material.GROUND:
         return _scaled(colour, 0.96 + 0.08 * _noise((point[0], point[1], 0.0), 1.5))
     if material == Material.FOLIAGE:

@@ -18,7 +18,7 @@ from hero_v2x.simulation.rays import World
 from hero_v2x.simulation.scene import Agent, Moment, Scene
 from hero_v2x.simulation.scenery import draw_scenery
 from hero_v2x.simulation.settings import SimulationSettings
-from hero_v2x.simulation.shading import Look, draw_look
+from hero_v2x.simulation.shading import Look, cast_shadows, draw_look
 from hero_v2x.simulation.vehicles import vehicle_mesh
 
 _SCENERY, _LOOK, _BODY, _SCAN = range(4)
@@ -49,6 +49,7 @@ class Stage:
     def capture(self, moment: Moment, settings: SimulationSettings) -> Iterator[Capture]:
         world, vehicles = self.world(moment)
         rig = cameras.rig(settings.image_width) if settings.cameras else np.empty(0, CAMERA)
+        shadows = cast_shadows(vehicles, self.look) if settings.cameras else None
         for agent in moment.agents:
             pose = Pose(*agent.lidar_pose).matrix()
             scans = {
@@ -56,8 +57,9 @@ class Stage:
                 for beams in {STOCK_BEAMS, *settings.beams}
             }
             photos = [
-                cameras.photograph(world, self.look, pose @ mount, settings.image_width)
+                cameras.photograph(world, self.look, shadows, pose @ mount, settings.image_width)
                 for mount in np.linalg.inv(rig["optical_from_agent"])
+                if shadows is not None
             ]
             seen = vehicles.copy()
             seen["hit"], seen["pixels"] = scans[STOCK_BEAMS].hits > 0, UNKNOWN

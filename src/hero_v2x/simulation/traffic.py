@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 
 from hero_v2x.arrays import Floats, Ints
 from hero_v2x.datasets.opv2v_yaml import TICK, VEHICLE
-from hero_v2x.geometry.poses import Pose
+from hero_v2x.geometry.poses import Pose, wrap_angle
 from hero_v2x.simulation.driving import Drivers, drive
 from hero_v2x.simulation.lanes import Lanes, shifted, standing
 from hero_v2x.simulation.parking import park
@@ -116,7 +116,7 @@ def _choose_agents(sizes: Floats, poses: Floats, rng: Generator) -> Ints:
 def _on_ground(
     planar: Floats, sizes: Floats, speeds: Floats, sway: Floats, terrain: Terrain
 ) -> NDArray[np.void]:
-    xy, yaw = planar[:, :2], planar[:, 2]
+    xy, yaw = planar[:, :2], wrap_angle(planar[:, 2])
     roll = terrain.slope(xy, yaw + np.pi / 2) + sway[:, 0]
     pitch = -terrain.slope(xy, yaw) + sway[:, 1]
     vehicles = np.zeros(len(planar), VEHICLE)
@@ -133,7 +133,7 @@ def _agent(vehicle: np.void) -> Agent:
 
 
 def _roadside_unit(mast: Floats, terrain: Terrain) -> Agent:
-    foot = np.array([*mast[:2], terrain.height(mast[None, :2])[0], 0, 0, mast[2]])
+    foot = np.array([*mast[:2], terrain.height(mast[None, :2])[0], 0, 0, wrap_angle(mast[2])])
     return Agent(_ROADSIDE_ID, foot + np.array([0, 0, _ROADSIDE_HEIGHT, 0, 0, 0]), foot, 0.0)
 
 

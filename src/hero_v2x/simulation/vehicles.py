@@ -6,7 +6,7 @@ import numpy as np
 from numpy.random import Generator
 
 from hero_v2x.arrays import Floats
-from hero_v2x.simulation.mesh import Material, Mesh, block, caps, lathe, quads, skin
+from hero_v2x.simulation.mesh import Material, Mesh, block, caps, lathe, rings, skin
 
 AGENT_SIZE = (4.9, 2.13, 1.51)
 """Of the saloon that carries the sensors in OPV2V."""
@@ -53,7 +53,7 @@ _SMALLEST = np.array([style.smallest for style in _STYLES.values()])
 _LARGEST = np.array([style.largest for style in _STYLES.values()])
 
 _WHEEL = lathe([(-0.5, 1), (0.5, 1)], sides=10)[..., [0, 2, 1]]
-_HUB = lathe([(-0.52, 0.6), (0.52, 0.6)], sides=6)[..., [0, 2, 1]]
+_HUB = caps(rings([(-0.52, 0.6), (0.52, 0.6)], sides=7))[..., [0, 2, 1]]
 _RUBBER, _STEEL, _GLASS = (0.04, 0.04, 0.04), (0.6, 0.6, 0.62), (0.05, 0.07, 0.09)
 # The faces round a cross-section, from the left sill over the roof to the floor.
 _SIDE_WINDOWS, _ROOF, _FLOOR = [2, 6], 4, 9
@@ -67,13 +67,14 @@ def draw_sizes(count: int, rng: Generator) -> Floats:
 
 
 def vehicle_mesh(size: Floats, rng: Generator) -> Mesh:
-    """A body that fills a box of this size at the origin, in a style that suits the size."""
+    """A body that just fits a box of this size at the origin, in a style that suits the size."""
     misfit = np.linalg.norm(size - np.clip(size, _SMALLEST, _LARGEST), axis=1)
     # Several styles suit most sizes, and the jitter picks among them.
     style = list(_STYLES.values())[np.argmin(misfit + rng.uniform(0, 0.02, len(misfit)))]
     length, width, height = size
-    # A label's width includes the mirrors.
-    body_width = width * rng.uniform(0.87, 0.99)
+    # A label includes the mirrors and bumpers, which CARLA's LiDAR mostly misses.
+    body_width = width * rng.uniform(0.86, 1)
+    length *= rng.uniform(0.96, 1)
     paint = _draw_paint(rng)
 
     radius = np.clip(0.22 * height, 0.3, 0.5)
@@ -84,7 +85,6 @@ def vehicle_mesh(size: Floats, rng: Generator) -> Mesh:
     nose, tail = 0.01 * height * np.array([style.tops[-1], min(style.tops[0], 50)]) - 0.03
     sides = np.array([-1, 1])[:, None, None, None] * [0, 1, 0]
     mirror = ((style.stations[6] / 100 - 0.54) * length, 0, style.belt * height + 0.06)
-    footprint = np.array([[(x, y, 0.03) for y in (-0.5, 0.5)] for x in (-0.5, 0.5)])
     lamp, apart = (0.06, 0.3, 0.12), sides * 0.25 * body_width
 
     mesh = Mesh.join(
@@ -95,7 +95,6 @@ def vehicle_mesh(size: Floats, rng: Generator) -> Mesh:
             Mesh.of(block((0.1, 0.2, 0.12), mirror) + sides * (width / 2 - 0.1), paint),
             Mesh.of(block(lamp, (length / 2 - 0.028, 0, nose)) + apart, 0.9, Material.LAMP),
             Mesh.of(block(lamp, (0.028 - length / 2, 0, tail)) + apart, (0.6, 0, 0), Material.LAMP),
-            Mesh.of(quads(footprint * (length, body_width, 1)), 0, Material.SHADOW),
         ]
     )
     mesh.triangles[..., 2] -= height / 2
@@ -105,23 +104,23 @@ def vehicle_mesh(size: Floats, rng: Generator) -> Mesh:
 def _body(style: _Style, size: Floats, paint: Floats, rng: Generator) -> Mesh:
     length, width, height = size
     x = np.array(style.stations) / 100
-    x = (x + rng.uniform(-0.12, 0.12) * x * (1 - x) - 0.5) * length
+    x = (x + rng.uniform(-0.2, 0.15) * x * (1 - x) - 0.5) * length
     top = np.array(style.tops) / 100
-    top = (top + rng.uniform(-0.12, 0.12) * (1 - top)) * height
+    top = (top + rng.uniform(-0.1, 0.22) * (1 - top)) * height
     # Seen from above, the corners are rounded over the last half metre or so.
     corner = np.clip(1 - (length / 2 - np.abs(x)) / rng.uniform(0.4, 0.9), 0, 1) ** 2
     boxy = height > 2.2
     half = width / 2 * (1 - corner * rng.uniform(0.1, 0.15 if boxy else 0.35))
     floor = rng.uniform(0.15, 0.28) + 0.08 * corner
     belt = np.minimum(style.belt * height, top - 0.08)
-    lean = (top - belt) / (height - style.belt * height) * rng.uniform(0.08, 0.24) * (not boxy)
+    lean = (top - belt) / (height - style.belt * height) * rng.uniform(0.1, 0.36) * (not boxy)
 
     y = half * np.array([np.full(10, 0.92), np.ones(10), np.full(10, 0.98), 0.94 - lean, 0.8 - lean])
     z = np.array([floor, floor + 0.4 * (belt - floor), belt, top - 0.06, top])
     outline = np.concatenate([y, -y[::-1]]), np.concatenate([z, z[::-1]])
-    rings = np.stack(np.broadcast_arrays(x, *outline), axis=-1).swapaxes(0, 1)
+    sections = np.stack(np.broadcast_arrays(x, *outline), axis=-1).swapaxes(0, 1)
 
-    faces = skin(rings)
+    faces = skin(sections)
     colours = np.full((*faces.shape[:3], 3), paint)
     materials = np.full(faces.shape[:3], Material.PAINT)
     screens = [_WINDSCREEN, _REAR_WINDOW] if style.first_window == _REAR_WINDOW else [_WINDSCREEN]
@@ -129,7 +128,7 @@ def _body(style: _Style, size: Floats, paint: Floats, rng: Generator) -> Mesh:
         colours[window], materials[window] = _GLASS, Material.GLASS
     colours[:, _FLOOR], materials[:, _FLOOR] = _RUBBER, Material.MATTE
     shell = Mesh.of(faces, colours.reshape(-1, 3), materials.ravel())
-    return Mesh.join([shell, Mesh.of(caps(rings), paint * rng.uniform(0.4, 1), Material.PAINT)])
+    return Mesh.join([shell, Mesh.of(caps(sections), paint * rng.uniform(0.4, 1), Material.PAINT)])
 
 
 def _draw_paint(rng: Generator) -> Floats:

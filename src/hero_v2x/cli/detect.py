@@ -6,7 +6,7 @@ from typing import Annotated
 from cyclopts import Parameter, validators
 
 from hero_v2x.cli.console import note, progress
-from hero_v2x.cli.import_datasets import _check_output
+from hero_v2x.cli.import_datasets import check_output, note_missing
 from hero_v2x.datasets import open_dataset
 from hero_v2x.datasets.base import EGO
 from hero_v2x.detectors.settings import MIN_PROBABILITY, Hardware
@@ -43,7 +43,7 @@ def detect(
         reach: Metres covered each way along x and y, in place of each detector's own window.
         overwrite: Replace a recording that is already there.
     """
-    _check_output(output, overwrite)
+    check_output(output, overwrite)
 
     from hero_v2x.detectors.hardware import Machine
     from hero_v2x.detectors.predictor import Predictor
@@ -53,6 +53,7 @@ def detect(
     machine = Machine.of(hardware)
     team = Team([Predictor(load_detector(path), machine, min_probability, reach) for path in weights])
     dataset = open_dataset(data, split, assignment).with_ego(ego)
+    note_missing(dataset)
     with progress("Frames") as report:
         recording = team.record(dataset, link_range, report)
     if team.dropped_points:

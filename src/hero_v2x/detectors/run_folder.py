@@ -1,5 +1,6 @@
 """Where a training run keeps its work, and the check that resuming continues the same run."""
 
+import csv
 import hashlib
 import json
 from collections.abc import Iterator, Sequence
@@ -22,6 +23,18 @@ class RunFolder:
     @property
     def curves(self) -> Path:
         return self.path / "curves"
+
+    def logged(self, stage: str, column: str) -> list[dict[str, float]]:
+        """The rows of a stage's curves that have this column, by step. Each resumption adds a file."""
+        by_step = {}
+        for path in sorted(self.curves.glob(f"{stage}/*/metrics.csv"), key=lambda path: path.stat().st_mtime):
+            with path.open(newline="") as file:
+                for row in csv.DictReader(file):
+                    if row.get(column):
+                        by_step[int(row["step"])] = {
+                            name: float(value) for name, value in row.items() if value
+                        }
+        return [by_step[step] for step in sorted(by_step)]
 
     def checkpoint(self, stage: str) -> Path:
         return self.path / f"{stage}.ckpt"

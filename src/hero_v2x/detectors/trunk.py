@@ -36,7 +36,13 @@ class Residual(nn.Module):
             convolve(inputs, outputs, stride=stride), convolve(outputs, outputs, linear=True)
         )
         same = inputs == outputs and stride == 1
-        self.shortcut = nn.Identity() if same else convolve(inputs, outputs, 1, stride, linear=True)
+        # The usual strided 1x1 skips most cells of a sparse map. With few channels, its backward pass
+        # also crashes oneDNN in bfloat16 (torch 2.14).
+        self.shortcut = (
+            nn.Identity()
+            if same
+            else Normed(nn.Conv2d(inputs, outputs, stride, stride, bias=False), linear=True)
+        )
 
     def forward(self, features: Tensor) -> Tensor:
         return torch.relu_(self.branch(features).add_(self.shortcut(features)))

@@ -1,3 +1,4 @@
+import json
 import subprocess
 import sys
 
@@ -48,6 +49,17 @@ def test_import_writes_poses_labels_and_the_truth_of_agents_in_range(scenario, t
 def test_each_option_has_its_effect(scenario, tmp_path, options, agents, ids):
     recording = imported(scenario, tmp_path / "out", *options)
     assert (recording.agents, recording.truth_ids) == (agents, ids)
+
+
+def test_json_gives_the_counts_and_every_missing_file(scenario, tmp_path, capsys):
+    imported(scenario, tmp_path / "out", "--json")
+    missing = [str(scenario / "town" / agent / "000068.pcd") for agent in "123"]
+    assert json.loads(capsys.readouterr().out) == {
+        "frames": 1,
+        "messages": 2,
+        "detections": 4,
+        "missing": missing,
+    }
 
 
 def test_import_overwrites_only_when_told(scenario, tmp_path, capsys):

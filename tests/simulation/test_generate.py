@@ -1,5 +1,7 @@
 """Whole runs, read back by the data set reader."""
 
+import json
+
 import numpy as np
 import pytest
 from pydantic import ValidationError
@@ -115,6 +117,9 @@ def test_the_command_never_overwrites(tmp_path, capsys):
         "000000_16.pcd",
         "data_protocol.yaml",
     }
+    capsys.readouterr()
+    assert main([*command, "--beams", "64", "16", "--json"]) == 0
+    assert json.loads(capsys.readouterr().out)["reused"] == 1
     assert main([*command, "--beams", "32"]) == 1
     assert "seed0_00000 exists" in capsys.readouterr().err
     assert contents(tmp_path) == before

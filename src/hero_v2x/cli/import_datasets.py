@@ -5,7 +5,8 @@ from typing import Annotated
 
 from cyclopts import Parameter, validators
 
-from hero_v2x.cli.console import note, progress
+from hero_v2x.cli.console import note, print_json, progress
+from hero_v2x.cli.flags import Json, Output
 from hero_v2x.datasets.base import EGO, Dataset
 from hero_v2x.datasets.dair import open_dair
 from hero_v2x.datasets.opv2v import open_opv2v
@@ -13,7 +14,6 @@ from hero_v2x.datasets.recording import MOST_AGENTS, to_recording
 from hero_v2x.errors import InputError
 from hero_v2x.recordings.storage import write_recording
 
-_Output = Annotated[Path, Parameter(name=("--output", "-o"))]
 _Metres = Annotated[float | None, Parameter(validator=validators.Number(gte=0))]
 _Flag = Annotated[bool, Parameter(negative=())]
 _NAMED_BY_DEFAULT = 5
@@ -21,8 +21,9 @@ _NAMED_BY_DEFAULT = 5
 
 def opv2v(
     source: Path,
+    /,
     *,
-    output: _Output,
+    output: Output,
     split: str | None = None,
     ego: str = EGO,
     assignment: Path | None = None,
@@ -30,6 +31,7 @@ def opv2v(
     most_agents: Annotated[int, Parameter(validator=validators.Number(gte=1))] = MOST_AGENTS,
     list_missing: _Flag = False,
     overwrite: _Flag = False,
+    json: Json = False,
 ) -> None:
     """Write poses and truth, with each agent's own labels as perfect detections.
 
@@ -46,19 +48,21 @@ def opv2v(
     """
     check_output(output, overwrite)
     dataset = open_opv2v(source, split, assignment)
-    _import(dataset, source, output, list_missing, split, ego, link_range, most_agents)
+    _import(dataset, source, output, json, list_missing, split, ego, link_range, most_agents)
 
 
 def dair(
     source: Path,
+    /,
     *,
-    output: _Output,
+    output: Output,
     split: str | None = None,
     split_file: Path | None = None,
     ego: str = EGO,
     link_range: _Metres = None,
     list_missing: _Flag = False,
     overwrite: _Flag = False,
+    json: Json = False,
 ) -> None:
     """Write poses and cooperative truth, with each side's own labels as perfect detections.
 
@@ -74,7 +78,7 @@ def dair(
     """
     check_output(output, overwrite)
     dataset = open_dair(source, split, split_file)
-    _import(dataset, source, output, list_missing, split, ego, link_range, MOST_AGENTS)
+    _import(dataset, source, output, json, list_missing, split, ego, link_range, MOST_AGENTS)
 
 
 def check_output(output: Path, overwrite: bool) -> None:
@@ -96,6 +100,7 @@ def _import(
     dataset: Dataset,
     source: Path,
     output: Path,
+    json: bool,
     list_missing: bool,
     split: str | None,
     ego: str,
@@ -110,7 +115,12 @@ def _import(
         )
     options = {"split": split, "ego": ego, "link_range": link_range, "most_agents": most_agents}
     write_recording(recording, output, {"source": str(source), **options})
-    print(
-        f"Wrote {output}: {len(recording.ego_rows(EGO))} frames, {len(recording.frames)} messages, "
-        f"{len(recording.detections)} boxes."
-    )
+    counts = {
+        "frames": len(recording.ego_rows(EGO)),
+        "messages": len(recording.frames),
+        "detections": len(recording.detections),
+    }
+    if json:
+        print_json(counts | {"missing": [str(path) for path in dataset.missing]})
+    else:
+        print(f"Wrote {output}: {', '.join(f'{count} {name}' for name, count in counts.items())}.")

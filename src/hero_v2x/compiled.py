@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.extending import register_jitable
 
 from hero_v2x.files import cache_folder
 
@@ -30,6 +31,11 @@ def kernel(function: Function) -> Function:
 def inlined(function: Function) -> Function:
     """A `kernel` for small functions in inner loops, where a call would cost more than the work."""
     return _compile(function, forceinline=True)
+
+
+def callable_from_kernels(function: Function) -> Function:
+    """Leave `function` as it is for Python, and let kernels call it too."""
+    return cast(Function, register_jitable(function))
 
 
 def _compile(function: Function, **options: bool) -> Function:

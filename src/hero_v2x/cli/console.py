@@ -6,11 +6,13 @@ import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, TypeVar
 
 from rich.console import Console
 from rich.progress import Progress
 from rich.table import Table
+
+Item = TypeVar("Item")
 
 _QUIET_SECONDS = 10.0
 
@@ -18,6 +20,11 @@ _QUIET_SECONDS = 10.0
 def note(text: str) -> None:
     """Tell the user something that is not the result."""
     print(text, file=sys.stderr)
+
+
+def figure(value: float, digits: int = 3) -> str:
+    """A number for a table, or a dash where it is undefined."""
+    return f"{value:.{digits}f}" if math.isfinite(value) else "-"
 
 
 def print_json(result: Any) -> None:
@@ -53,6 +60,13 @@ def progress(description: str) -> Iterator[Callable[[int, int], None]]:
             note(f"{description}: {done} of {total}")
 
     yield report
+
+
+def reporting(items: Iterable[Item], total: int, report: Callable[[int, int], None]) -> Iterator[Item]:
+    """The `items`, with progress reported as they pass."""
+    for done, item in enumerate(items, 1):
+        report(done, total)
+        yield item
 
 
 def _defined(value: Any) -> Any:

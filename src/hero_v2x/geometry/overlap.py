@@ -51,6 +51,8 @@ def nms(boxes: Floats, scores: Floats, labels: Ints, threshold: float = NMS_IOU)
 
     Of equal scores, the earlier box wins.
     """
+    # One memory layout for all callers means one compilation.
+    boxes, labels = np.ascontiguousarray(boxes, np.float64), np.ascontiguousarray(labels, np.int64)
     return _suppress(boxes, labels, (-scores).argsort(kind="stable"), threshold)
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from hero_v2x.arrays import Floats
-from hero_v2x.compiled import inlined, kernel
+from hero_v2x.compiled import callable_from_kernels, inlined, kernel
 
 Angle = TypeVar("Angle", float, Floats)
 
@@ -36,13 +36,13 @@ class Pose(NamedTuple):
         return cls(x, y, z, math.atan2(-level[2], level[1]), pitch, yaw)
 
 
-@inlined
+@callable_from_kernels
 def wrap_angle(angle: Angle) -> Angle:
     """The same direction, in [-pi, pi)."""
     return angle - 2 * np.pi * np.floor(angle / (2 * np.pi) + 0.5)  # type: ignore[no-any-return]
 
 
-@inlined
+@callable_from_kernels
 def wrap_axis(angle: Angle) -> Angle:
     """The same line, in [-pi/2, pi/2): detectors often swap a box's front and back."""
     return wrap_angle(2 * angle) / 2

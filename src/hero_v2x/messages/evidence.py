@@ -1,4 +1,5 @@
-"""The paper's evidential quantities. Plain arithmetic, so floats, arrays and tensors all work.
+"""The paper's evidential quantities. Plain arithmetic, so floats, arrays and tensors all work,
+in Python and inside kernels.
 
 Existence is Beta(alpha+, alpha-), both at least 1. Each box value is Normal-Inverse-Gamma
 (gamma, nu, alpha, beta), where gamma is the value itself and nu counts the observations behind it.
@@ -6,33 +7,40 @@ Existence is Beta(alpha+, alpha-), both at least 1. Each box value is Normal-Inv
 
 from typing import Any, TypeVar
 
+from hero_v2x.compiled import callable_from_kernels
+
 Value = TypeVar("Value", bound=Any)
 
 
+@callable_from_kernels
 def strength(alpha_pos: Value, alpha_neg: Value) -> Value:
     """S = alpha+ + alpha-."""
     total: Value = alpha_pos + alpha_neg
     return total
 
 
+@callable_from_kernels
 def probability(alpha_pos: Value, alpha_neg: Value) -> Value:
     """p = alpha+ / S, the probability that the object exists."""
     p: Value = alpha_pos / (alpha_pos + alpha_neg)
     return p
 
 
+@callable_from_kernels
 def uncertainty(alpha_pos: Value, alpha_neg: Value) -> Value:
     """u = 2 / S: 1 with no evidence either way."""
     u: Value = 2 / (alpha_pos + alpha_neg)
     return u
 
 
+@callable_from_kernels
 def joint_score(alpha_pos: Value, alpha_neg: Value) -> Value:
     """s = (1 - u) p = (S - 2) alpha+ / S^2. It ranks proposals, and is a fused object's confidence c*."""
     s: Value = (alpha_pos + alpha_neg - 2) * alpha_pos / (alpha_pos + alpha_neg) ** 2
     return s
 
 
+@callable_from_kernels
 def epistemic_uncertainty(mean_nu: Value) -> Value:
     """u_epi = 1 / (nu + 1), for nu averaged over the seven box values."""
     u: Value = 1 / (mean_nu + 1)

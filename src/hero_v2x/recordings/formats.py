@@ -2,7 +2,8 @@
 
 import csv
 import json
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -38,16 +39,29 @@ def table_format(path: Path) -> str:
 
 def read_table(path: Path, known: Collection[str]) -> Table:
     """The `known` columns of a CSV file, a Parquet file or a folder of Parquet parts."""
-    if not path.exists():
-        raise InputError(f"{path} does not exist")
-    try:
+    with _reading(path):
         if not path.is_dir() and table_format(path) == ".csv":
-            return _read_csv(path, known)
+            skipped, delimiter, headers = _find_header(path, known)
+            return _read_text(path, headers, delimiter, skipped + 1, known)
         parts = sorted(path.glob("[!._]*.parquet")) if path.is_dir() else [path]
         if not parts:
             raise InputError(f"{path} holds no Parquet files")
         whole = pa.concat_tables(map(_read_parquet, parts), promote_options="permissive")
         return Table.from_arrow(str(path), whole, known)
+
+
+def read_headless(path: Path, headers: Sequence[str], delimiter: str) -> Table:
+    """A text table with no header row. Columns whose header is empty are ignored."""
+    with _reading(path):
+        return _read_text(path, list(headers), delimiter, 0, [*filter(None, headers)])
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    if not path.exists():
+        raise InputError(f"{path} does not exist")
+    try:
+        yield
     except UnicodeDecodeError as error:
         raise InputError(f"{path} is not UTF-8 text; save it as CSV UTF-8") from error
     except (pa.ArrowException, csv.Error) as error:
@@ -83,8 +97,7 @@ def _read_parquet(path: Path) -> Any:
     return table
 
 
-def _read_csv(path: Path, known: Collection[str]) -> Table:
-    skipped, delimiter, headers = _find_header(path, known)
+def _read_text(path: Path, headers: list[str], delimiter: str, skipped: int, known: Collection[str]) -> Table:
     uneven = []
 
     def on_uneven_row(row: Any) -> str:
@@ -93,10 +106,11 @@ def _read_csv(path: Path, known: Collection[str]) -> Table:
 
     try:
         table = pv.read_csv(
-            path,
-            pv.ReadOptions(skip_rows=skipped + 1, column_names=headers, use_threads=False),
+            # Arrow refuses a file with no line, or with a lone unended one.
+            pa.BufferReader(path.read_bytes() + b"\n"),
+            pv.ReadOptions(skip_rows=skipped, column_names=headers, use_threads=False),
             pv.ParseOptions(
-                delimiter,
+                delimiter=delimiter,
                 newlines_in_values=True,
                 ignore_empty_lines=False,
                 invalid_row_handler=on_uneven_row,
@@ -108,15 +122,15 @@ def _read_csv(path: Path, known: Collection[str]) -> Table:
             raise
         row = uneven[-1]
         raise InputError(
-            f"{path}, line {row.number}: {row.actual_columns} values under {row.expected_columns} headers;"
+            f"{path}, line {row.number}: {row.actual_columns} values instead of {row.expected_columns};"
             " the file may be truncated"
         ) from error
-    lines = np.arange(table.num_rows + len(uneven)) + skipped + 2
+    lines = np.arange(table.num_rows + len(uneven)) + skipped + 1
     lines = np.setdiff1d(lines, [row.number for row in uneven], assume_unique=True)
     table = pa.table([_cells(column) for column in table.columns], headers)
     filled = np.any([column.is_valid().to_numpy() for column in table.columns], axis=0)
     return Table.from_arrow(
-        str(path), table.filter(filled), known, lines=lines[filled], decimal_comma=delimiter != ","
+        str(path), table.filter(filled), known, lines=lines[filled], decimal_comma=delimiter in ";\t|"
     )
 
 

@@ -97,6 +97,10 @@ class Table:
         self.refuse(values != np.floor(values), f"{name} {_FRAME.rule}")
         return np.asarray(values, np.int64)
 
+    def flags(self, name: str) -> Bools:
+        """A column of true and false, or of 1 and 0. Empty is false."""
+        return np.asarray(self._cast(name, pa.bool_()).fill_null(False).to_numpy(), bool)
+
     def text(self, name: str, default: str | None = None) -> tuple[Ints, list[str]]:
         """A column of text, as sorted distinct names and each row's index among them."""
         if default is None:

@@ -1,0 +1,46 @@
+"""`hero fuse`."""
+
+from pathlib import Path
+
+from hero_v2x.cli.console import note, print_json, progress, reporting
+from hero_v2x.cli.flags import Json, Output, protect
+from hero_v2x.cli.options import PipelineOptions
+from hero_v2x.recordings.formats import table_format
+from hero_v2x.recordings.fused import FusedTable
+from hero_v2x.recordings.replay import Traffic
+from hero_v2x.recordings.storage import read_recording
+
+
+def fuse(
+    recording: Path, /, *, output: Output, options: PipelineOptions | None = None, json: Json = False
+) -> None:
+    """Fuse a recording into a table of objects.
+
+    Parameters
+    ----------
+    recording
+        A recording folder, or a lone table of detections that share one frame.
+    output
+        The table to write: .parquet or .csv.
+    """
+    options = options or PipelineOptions()
+    table_format(output)
+    protect(output, recording, options.calibration, options.settings)
+    pipeline, traffic = options.pipeline(), Traffic()
+    source = read_recording(recording, truth=False)
+    frames = len(source.ego_rows(pipeline.ego))
+    with progress("Fusing") as report:
+        outputs = reporting(pipeline.replay(pipeline.prepare(source), traffic), frames, report)
+        fused = FusedTable.collect(outputs, source.agents)
+    details = {"recording": recording.name, **pipeline.describe()}
+    fused.write(output, source, pipeline.ego, details)
+    if json:
+        counts = {"frames": frames, "objects": len(fused.records), "messages": traffic.messages}
+        unused = {"left_out": traffic.left_out, "rejected": traffic.rejected}
+        print_json({**counts, "bytes_per_message": traffic.bytes_per_message, **unused, **details})
+        return
+    print(f"{pipeline.fusion.method}: {len(fused.records)} objects in {frames} frames, written to {output}")
+    for cause, count in traffic.left_out.items():
+        note(f"Senders left out {count} proposals: {cause}.")
+    for cause, count in traffic.rejected.items():
+        note(f"The ego rejected {count} of {traffic.messages} messages: {cause}.")

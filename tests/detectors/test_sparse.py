@@ -23,7 +23,7 @@ def test_values_and_gradients_equal_dense_convolution(stride, shape, density):
     features = torch.randn(len(inputs), 3, dtype=torch.float64, requires_grad=True)
 
     sparse = convolution(features, Neighbours(inputs, outputs))
-    kernel = convolution.weight.permute(2, 1, 0).reshape(5, 3, 3, 3, 3)
+    kernel = convolution.weight.permute(0, 2, 1).reshape(5, 3, 3, 3, 3)
     whole = functional.conv3d(dense(features, inputs, 3), kernel, stride=stride, padding=1)
     expected = whole.permute(0, 2, 3, 4, 1)[tuple(outputs.coordinates.T)]
 

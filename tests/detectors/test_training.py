@@ -76,7 +76,7 @@ def test_every_detector_takes_steps_of_both_stages_in_mixed_precision(kind, tiny
     (first,), (second,) = files.logged("warmup", "loss"), files.logged("evidential", "loss")
     assert {"focal", "box", "direction"} <= first.keys()
     assert ("depth" in first) == kind.startswith("c")
-    assert {"beta_nll", "beta_kl", "nig_nll", "nig_regulariser"} <= second.keys()
+    assert {"beta_nll", "proposal_nll", "beta_kl", "nig_nll", "nig_regulariser"} <= second.keys()
     assert torch.tensor([*first.values(), *second.values()]).isfinite().all()
     assert files.logged("evidential", "val_ap50")[0]["val_samples"] == 2
     assert not list(tmp_path.glob("*.ckpt"))

@@ -9,9 +9,9 @@ from scipy import stats
 from hero_v2x.arrays import Bools, Floats
 from hero_v2x.detectors.examples import Example
 from hero_v2x.detectors.predictor import Predictor
-from hero_v2x.detectors.proposals import Detections
+from hero_v2x.detectors.proposals import Detections, claims
 from hero_v2x.detectors.readings import Photos
-from hero_v2x.evaluation.precision import THRESHOLDS, average_precision, match
+from hero_v2x.evaluation.precision import THRESHOLDS, average_precision
 from hero_v2x.evaluation.reliability import calibration_error
 from hero_v2x.messages.evidence import predictive_scale
 
@@ -48,30 +48,25 @@ def summarise(outcomes: list[Outcome]) -> dict[str, float]:
     matches at IoU 0.3, so that poor boxes are among them.
     """
     founds, truths, counts = zip(*outcomes, strict=True)
-    found = Detections(*map(np.concatenate, zip(*founds, strict=True)))
+    found = Detections.joined(founds)
     truth, counted = np.concatenate(truths), np.concatenate(counts)
-    sides = [
-        (boxes, np.zeros(len(boxes), np.int64), np.cumsum([0, *map(len, parts)]))
-        for boxes, parts in ((found.boxes, [each.boxes for each in founds]), (truth, truths))
-    ]
-    matches = match(*sides[0], *sides[1], np.array(list(THRESHOLDS.values())), False)
-    claims = dict(zip(THRESHOLDS, matches, strict=True))
+    matches = dict(zip(THRESHOLDS, claims(founds, truths, list(THRESHOLDS.values())), strict=True))
 
     figures = {"samples": len(outcomes), "objects": int(counted.sum()), "detections": len(found.boxes)}
     precisions = {}
     order = (-found.score).argsort(kind="stable")
-    for name, claim in claims.items():
+    for name, claim in matches.items():
         ranked = claim[order]
         # A claim of -1 reads the appended True: a false positive always counts.
         precisions[name] = average_precision(
             ranked[np.append(counted, True)[ranked]] >= 0, figures["objects"]
         )
-    matched = claims["ap30"] >= 0
+    matched = matches["ap30"] >= 0
     return {
         **figures,
         **precisions,
-        "calibration_error": calibration_error(found.probability, claims["ap50"] >= 0),
-        **_check_errors(found.select(matched), truth[claims["ap30"][matched]]),
+        "calibration_error": calibration_error(found.probability, matches["ap50"] >= 0),
+        **_check_errors(found.select(matched), truth[matches["ap30"][matched]]),
     }
 
 

@@ -13,6 +13,7 @@ from torch.nn import functional
 from hero_v2x.arrays import Bools, Floats
 from hero_v2x.compiled import kernel
 from hero_v2x.detectors.head import Boxes, EvidentialHead
+from hero_v2x.detectors.proposals import Detections, claims, propose
 from hero_v2x.detectors.targets import Targets
 from hero_v2x.geometry.overlap import iou
 
@@ -60,8 +61,7 @@ def evidential_losses(
 ) -> dict[str, Tensor]:
     """Stage two: Beta-EDL for objectness, and the NIG likelihood for the boxes.
 
-    A cell counts as present only if its own box hits the object. That is the event a receiver
-    cares about, and it makes p calibrated for proposals, not for cells.
+    A cell counts as present only if its own box hits the object: the event that a receiver cares about.
     """
     objectness = head.objectness(features)
     boxes = head.boxes(features, targets.cells, targets.centres)
@@ -77,6 +77,7 @@ def evidential_losses(
     error = box_error(boxes.gamma, targets.boxes)
     return {
         "beta_nll": likelihood / cores,
+        "proposal_nll": _proposal_nll(head, features, targets) / cores,
         "beta_kl": kl_weight * misleading / cores,
         "nig_nll": _per_cell(nig_nll(error, boxes.nu, boxes.alpha, boxes.beta)) / error.shape[1],
         "nig_regulariser": nig_weight
@@ -109,6 +110,16 @@ def box_error(predicted: Tensor, labelled: Tensor) -> Tensor:
     """(n, 7) differences. Yaw is wrapped to a quarter turn either way: direction has its own loss."""
     error = predicted - labelled
     return torch.column_stack([error[:, :6], (error[:, 6] + math.pi / 2) % math.pi - math.pi / 2])
+
+
+def _proposal_nll(head: EvidentialHead, features: Tensor, targets: Targets) -> Tensor:
+    """The Beta likelihood again, over the boxes that would be sent. It trains only the head's calibration."""
+    founds = [propose(head, each[None], grid)[0] for each, grid in zip(features, targets.grids, strict=True)]
+    found, (claimed,) = Detections.joined(founds), claims(founds, targets.labels, [HIT_IOU])
+    gain, shift = head.gain_and_shift()
+    sent, hits = gain.new_tensor(np.stack([np.log(found.alpha_pos / found.alpha_neg), claimed >= 0]))
+    cell_logit = ((sent - shift) / gain).detach()
+    return functional.binary_cross_entropy_with_logits(gain * cell_logit + shift, hits, reduction="sum")
 
 
 def _direction_loss(boxes: Boxes, targets: Targets) -> Tensor:

@@ -81,7 +81,7 @@ _SMALL: Changes = {
         # Low enough to hold the road beneath a roadside unit.
         "heights": (-6.0, 2.0),
     },
-    "training": {"batch_size": 4, "learning_rate": 3e-3, "held_out": 0.1},
+    "training": {"batch_size": 4, "learning_rate": 6e-3, "held_out": 0.1},
 }
 _SMALL_LIDAR: Changes = {"training": {"augmentation": {"crop": (25.6, 25.6), "lift": 0.3, "corrupt": 0.4}}}
 _SMALL_CAMERA: Changes = {
@@ -96,7 +96,7 @@ _SMALL_CAMERA: Changes = {
             "channels": 48,
         }
     },
-    "training": {"steps": 1200, "evidence_steps": 200, "batch_size": 2, "learning_rate": 2e-3},
+    "training": {"steps": 1200, "evidence_steps": 200, "batch_size": 2, "learning_rate": 4e-3},
 }
 _SMALL_OWN: dict[Kind, Changes] = {
     "lp": {

@@ -1,5 +1,6 @@
 """From the head's outputs to the boxes that an agent would send."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -8,9 +9,10 @@ from torch import Tensor
 
 from hero_v2x.arrays import BOX_FIELDS, Bools, Floats, Ints
 from hero_v2x.detectors.grid import Grid
-from hero_v2x.detectors.head import BOX_VALUES, EvidentialHead
+from hero_v2x.detectors.head import BOX_VALUES, EvidentialHead, Objectness
 from hero_v2x.detectors.settings import MIN_PROBABILITY
 from hero_v2x.detectors.targets import cell_centres
+from hero_v2x.evaluation.precision import match
 from hero_v2x.geometry.overlap import nms
 from hero_v2x.messages import evidence
 
@@ -38,6 +40,10 @@ class Detections(NamedTuple):
     @classmethod
     def none(cls) -> "Detections":
         return cls.from_table(np.empty((0, 4 * BOX_VALUES + 2)))
+
+    @classmethod
+    def joined(cls, parts: Sequence["Detections"]) -> "Detections":
+        return cls(*map(np.concatenate, zip(*parts, strict=True)))
 
     def select(self, rows: Bools | Ints) -> "Detections":
         return Detections(*(values[rows] for values in self))
@@ -76,12 +82,24 @@ def propose(
     if features.shape[2:] != (grid.rows, grid.columns):
         raise ValueError(f"features of shape {tuple(features.shape)} do not lie on {grid}")
     objectness = head.objectness(features)
-    cells = (objectness.logit.sigmoid() >= min_probability).nonzero()[:, 0]
-    alphas = type(objectness)(*(values[cells] for values in objectness)).alphas()
+    gain, shift = head.gain_and_shift()
+    logit = gain * objectness.logit + shift
+    cells = (logit.sigmoid() >= min_probability).nonzero()[:, 0]
+    alphas = Objectness(logit[cells], objectness.surplus[cells]).alphas()
     boxes = head.boxes(features, cells, cell_centres(cells, grid))
     columns = [boxes.directed(), *alphas, boxes.nu, boxes.alpha, boxes.beta, cells // grid.size]
     table = torch.column_stack(columns).cpu().numpy().astype(np.float64)
     return [_suppress(table[table[:, -1] == example, :-1]) for example in range(len(features))]
+
+
+def claims(founds: Sequence[Detections], truths: Sequence[Floats], thresholds: Sequence[float]) -> Ints:
+    """(thresholds, detections) the labelled box that each one hits, or -1, with examples laid end to end."""
+
+    def flat(parts: Sequence[Floats]) -> tuple[Floats, Ints, Ints]:
+        boxes = np.concatenate(parts)
+        return boxes, np.zeros(len(boxes), np.int64), np.cumsum([0, *map(len, parts)])
+
+    return match(*flat([found.boxes for found in founds]), *flat(truths), np.array(thresholds), False)
 
 
 def _suppress(table: Floats) -> Detections:

@@ -119,14 +119,14 @@ class _Convolve(torch.autograd.Function):
     def forward(context: Any, features: Tensor, weight: Tensor, neighbours: Neighbours) -> Tensor:
         context.save_for_backward(features, weight)
         context.neighbours = neighbours
-        return _gather(features, neighbours.table) @ weight.flatten(0, 1)
+        return _gather(features, neighbours.table) @ weight.flatten(1).T
 
     @staticmethod
     def backward(context: Any, *gradients: Tensor) -> tuple[Tensor, Tensor, None]:
         features, weight = context.saved_tensors
         gathered = _gather(gradients[0], context.neighbours.inverse)
-        to_features = gathered @ weight.transpose(1, 2).flatten(0, 1)
-        to_weight = (features.T @ gathered).unflatten(1, (_TAPS, -1)).transpose(0, 1)
+        to_features = gathered @ weight.transpose(0, 1).flatten(0, 1)
+        to_weight = (features.T @ gathered).unflatten(1, (_TAPS, -1)).permute(2, 1, 0)
         return to_features, to_weight.contiguous(), None
 
 
@@ -136,7 +136,7 @@ class SparseConvolution(nn.Module):
     def __init__(self, inputs: int, outputs: int) -> None:
         super().__init__()
         bound = 1 / math.sqrt(_TAPS * inputs)  # As torch starts a dense convolution.
-        self.weight = nn.Parameter(torch.empty(_TAPS, inputs, outputs).uniform_(-bound, bound))
+        self.weight = nn.Parameter(torch.empty(outputs, _TAPS, inputs).uniform_(-bound, bound))
 
     def forward(self, features: Tensor, neighbours: Neighbours) -> Tensor:
         result: Tensor = _Convolve.apply(features, self.weight.to(features.dtype), neighbours)

@@ -13,6 +13,7 @@ from hero_v2x.detectors.lift_splat import LiftSplatEncoder
 from hero_v2x.detectors.loading import Batches, prefetch
 from hero_v2x.detectors.losses import evidential_losses, warmup_losses
 from hero_v2x.detectors.model import Detector
+from hero_v2x.detectors.optimizer import Muon
 from hero_v2x.detectors.settings import TrainingSettings
 from hero_v2x.detectors.targets import Targets
 
@@ -67,17 +68,8 @@ class Stage(LightningModule):
     def configure_optimizers(self) -> OptimizerLRSchedulerConfig:
         detector = self.detector
         parts = detector.head.parameters(), (*detector.encoder.parameters(), *detector.trunk.parameters())
-        groups = []
-        for parameters, rate in zip(parts, self.learning_rates(), strict=True):
-            learning = [parameter for parameter in parameters if parameter.requires_grad]
-            # Biases and normalisations do not decay.
-            groups += [
-                {"params": [p for p in learning if p.ndim > 1], "lr": rate},
-                {"params": [p for p in learning if p.ndim <= 1], "lr": rate, "weight_decay": 0.0},
-            ]
-        optimizer = torch.optim.AdamW(
-            groups, weight_decay=self.settings.weight_decay, betas=(0.9, 0.99), fused=True
-        )
+        dtype = torch.bfloat16 if self.trainer.precision == "bf16-mixed" else torch.float32
+        optimizer = Muon(zip(parts, self.learning_rates(), strict=True), self.settings.weight_decay, dtype)
         steps = self.steps
         schedule = torch.optim.lr_scheduler.LambdaLR(
             optimizer,
@@ -101,6 +93,7 @@ class Warmup(Stage):
         super().__init__(detector, settings, batches, workers)
         self.steps = settings.steps
         detector.head.uncertainty.requires_grad_(False)
+        detector.head.calibration.requires_grad_(False)
 
     def losses(self, features: Tensor, targets: Targets) -> dict[str, Tensor]:
         return warmup_losses(self.detector.head, features, targets)

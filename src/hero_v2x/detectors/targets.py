@@ -28,6 +28,9 @@ class Targets(NamedTuple):
     """(n, 7) its labelled box."""
     core: Tensor
     """(n,) whether the cell should also fire. The rest learn the box in case they do."""
+    labels: Sequence[Floats]
+    """Each example's boxes, as given."""
+    grids: Sequence[Grid]
 
 
 def cell_centres(cells: Tensor, grid: Grid) -> Tensor:
@@ -52,6 +55,8 @@ def assign(boxes: Sequence[Floats], grids: Sequence[Grid]) -> Targets:
         torch.cat(centres),
         torch.from_numpy(np.concatenate(owners)).float(),
         torch.from_numpy(np.concatenate(cores)),
+        boxes,
+        grids,
     )
 
 

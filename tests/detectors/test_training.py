@@ -103,6 +103,16 @@ def test_stage_two_can_fine_tune_from_given_weights(tiny, samples, tmp_path):
         train(tiny("ls"), samples, tmp_path / "other", initial=tmp_path / "initial", hardware=CPU)
 
 
+@pytest.mark.parametrize("frozen", [True, False])
+def test_the_image_backbone_learns_unless_it_is_frozen(frozen, tiny, samples, tmp_path):
+    recipe = tiny("cr", freeze_image_backbone=frozen, evidence_steps=1)
+    initial = Detector(recipe.detector)
+    save_detector(initial, tmp_path / "initial")
+    result = train(recipe, samples, tmp_path / "run", initial=tmp_path / "initial", hardware=CPU)
+    backbones = (detector.encoder.backbone.state_dict() for detector in (initial, load_detector(result)))
+    assert bool(changed(*backbones)) != frozen
+
+
 def test_a_run_killed_in_each_stage_ends_as_an_unbroken_one(tiny, scenes, samples, tmp_path):
     recipe, folder = tiny("lp", steps=6, evidence_steps=6), tmp_path / "killed"
     assert run_script(recipe, scenes, folder, fatal=5).returncode == -signal.SIGKILL

@@ -6,6 +6,7 @@ from typing import Annotated
 from cyclopts import Parameter, validators
 
 from hero_v2x.cli.console import note, progress
+from hero_v2x.cli.flags import Output
 from hero_v2x.cli.import_datasets import check_output, note_missing
 from hero_v2x.datasets import open_dataset
 from hero_v2x.datasets.base import EGO
@@ -17,7 +18,7 @@ def detect(
     data: Path,
     /,
     *weights: Path,
-    output: Annotated[Path, Parameter(alias="-o")],
+    output: Output,
     split: str | None = None,
     ego: str = EGO,
     assignment: Path | None = None,

@@ -8,6 +8,7 @@ from typing import Annotated, Any
 from cyclopts import Parameter
 
 from hero_v2x.cli.console import note, progress
+from hero_v2x.cli.flags import Output
 from hero_v2x.datasets import open_dataset
 from hero_v2x.detectors.presets import Kind, Size, preset
 from hero_v2x.detectors.settings import Hardware, RunSettings
@@ -18,7 +19,7 @@ def train(
     data: Path,
     /,
     *,
-    output: Annotated[Path, Parameter(alias="-o")],
+    output: Output,
     detector: Kind = "lp",
     size: Annotated[Size, Parameter(name="--preset")] = "small",
     split: str = "train",

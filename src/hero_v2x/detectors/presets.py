@@ -11,6 +11,7 @@ from pydantic import ValidationError
 
 from hero_v2x.detectors.settings import Recipe
 from hero_v2x.errors import InputError
+from hero_v2x.stored import explain
 
 Kind = Literal["lp", "ls", "ce", "cr"]
 Size = Literal["small", "full", "full-dair"]
@@ -96,16 +97,22 @@ _SMALL_CAMERA: Changes = {
             "channels": 48,
         }
     },
-    "training": {"steps": 1200, "evidence_steps": 200, "batch_size": 2, "learning_rate": 4e-3},
+    "training": {
+        "steps": 3000,
+        "evidence_steps": 400,
+        "batch_size": 2,
+        "learning_rate": 4e-3,
+        "freeze_image_backbone": True,
+    },
 }
 _SMALL_OWN: dict[Kind, Changes] = {
     "lp": {
         "detector": {"encoder": {"channels": 32}},
-        "training": {"steps": 8000, "evidence_steps": 600},
+        "training": {"steps": 8000, "evidence_steps": 400},
     },
     "ls": {
         "detector": {"encoder": {"voxel": 0.2, "widths": (16, 32, 32), "layers": 1, "channels": 48}},
-        "training": {"steps": 6000, "evidence_steps": 500},
+        "training": {"steps": 6000, "evidence_steps": 400},
     },
     "ce": {"detector": {"encoder": {"levels": 2}}},
     "cr": {},
@@ -127,4 +134,4 @@ def preset(kind: Kind, size: Size, *changes: Changes) -> Recipe:
     try:
         return Recipe.model_validate(_merge(_FULL[kind], name, *layers[size], *changes))
     except ValidationError as error:
-        raise InputError(f"settings of {kind}-{size}: {error}") from error
+        raise InputError(f"settings of {kind}-{size}: {explain(error)}") from error

@@ -4,8 +4,6 @@ import math
 from typing import Annotated, Literal, Self
 
 from pydantic import (
-    BaseModel,
-    ConfigDict,
     Field,
     NonNegativeFloat,
     NonNegativeInt,
@@ -15,6 +13,7 @@ from pydantic import (
 )
 
 from hero_v2x.detectors.grid import Grid
+from hero_v2x.stored import Stored
 
 MIN_PROBABILITY = 0.1
 """Less likely boxes are not proposed. Half the field's usual 0.2, since fusion can confirm a faint box."""
@@ -25,11 +24,7 @@ Reach = tuple[PositiveFloat, PositiveFloat]
 Widths = Annotated[tuple[PositiveInt, ...], Field(min_length=1)]
 
 
-class _Settings(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True)
-
-
-class _Lidar(_Settings):
+class _Lidar(Stored):
     beams: Literal["stock", 32, 16] = "stock"
     """The data set's own scan, or one of OPV2V-H's sparser ones."""
 
@@ -63,7 +58,7 @@ class SecondSettings(_Lidar):
         return self.voxel * (1 << (len(self.widths) - 1))
 
 
-class LiftSplatSettings(_Settings):
+class LiftSplatSettings(Stored):
     """Lift-Splat."""
 
     kind: Literal["lift-splat"] = "lift-splat"
@@ -88,7 +83,7 @@ class LiftSplatSettings(_Settings):
         return self
 
 
-class TrunkSettings(_Settings):
+class TrunkSettings(Stored):
     """The bird's-eye network between an encoder and the head."""
 
     widths: Widths = (64, 128, 256)
@@ -104,7 +99,7 @@ class TrunkSettings(_Settings):
         return self
 
 
-class DetectorSettings(_Settings):
+class DetectorSettings(Stored):
     """Everything needed to rebuild a detector. It is stored with the weights."""
 
     name: str
@@ -150,7 +145,7 @@ class DetectorSettings(_Settings):
         return self
 
 
-class AugmentationSettings(_Settings):
+class AugmentationSettings(Stored):
     """Random changes to a training example. Mirror, turn and scale are the published ones."""
 
     mirror: bool = True
@@ -165,7 +160,7 @@ class AugmentationSettings(_Settings):
     """In stage one, train a LiDAR detector on a window of this reach, mostly near a vehicle."""
 
 
-class TrainingSettings(_Settings):
+class TrainingSettings(Stored):
     """The paper names its losses but none of their weights, so every default here is ours."""
 
     steps: PositiveInt
@@ -188,11 +183,13 @@ class TrainingSettings(_Settings):
     errors on unseen scenes. With none, both stages use every sequence."""
     pretrained: bool = True
     """Start an image backbone from timm's ImageNet weights, which are downloaded once."""
+    freeze_image_backbone: bool = False
+    """Keep those weights as they are, which makes a step on a CPU two to three times cheaper."""
     augmentation: AugmentationSettings = AugmentationSettings()
     seed: NonNegativeInt = 0
 
 
-class Recipe(_Settings):
+class Recipe(Stored):
     """A detector, and how to train it."""
 
     detector: DetectorSettings
@@ -208,7 +205,7 @@ class Recipe(_Settings):
         return self
 
 
-class Hardware(_Settings):
+class Hardware(Stored):
     """Where and how fast the work is done."""
 
     device: Literal["auto", "cpu", "cuda"] = "auto"
@@ -217,7 +214,7 @@ class Hardware(_Settings):
     """By default bfloat16 on a GPU and float32 on a CPU. The head's outputs are always float32."""
 
 
-class RunSettings(_Settings):
+class RunSettings(Stored):
     """How a training run is carried out and watched."""
 
     devices: PositiveInt = 1

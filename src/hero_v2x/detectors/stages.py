@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import torch
 from lightning.pytorch import LightningModule
 from lightning.pytorch.utilities.types import OptimizerLRSchedulerConfig
-from torch import Tensor
+from torch import Tensor, nn
 
 from hero_v2x.detectors.examples import Batch
 from hero_v2x.detectors.lift_splat import LiftSplatEncoder
@@ -38,6 +38,12 @@ class Stage(LightningModule):
         super().__init__()
         self.detector, self.settings, self._batches, self._workers = detector, settings, batches, workers
         detector.requires_grad_(True)
+        self._frozen: list[nn.Module] = []
+        if isinstance(detector.encoder, LiftSplatEncoder) and settings.freeze_image_backbone:
+            self._freeze(detector.encoder.backbone)
+
+    def _freeze(self, *parts: nn.Module) -> None:
+        self._frozen += [part.requires_grad_(False) for part in parts]
 
     def losses(self, features: Tensor, targets: Targets) -> dict[str, Tensor]:
         raise NotImplementedError
@@ -47,7 +53,9 @@ class Stage(LightningModule):
         raise NotImplementedError
 
     def on_train_start(self) -> None:
-        self.detector.train(self.learns_features)
+        self.detector.train()
+        for part in self._frozen:
+            part.eval()
 
     def train_dataloader(self) -> Iterator[Batch]:
         # A generator, so that this reads the step only once a checkpoint has restored it.
@@ -112,8 +120,8 @@ class Evidential(Stage):
     ) -> None:
         super().__init__(detector, settings, batches, workers)
         self.steps, self.learns_features = settings.evidence_steps, not settings.freeze_backbone
-        for part in (detector.encoder, detector.trunk):
-            part.requires_grad_(self.learns_features)
+        if settings.freeze_backbone:
+            self._freeze(detector.encoder, detector.trunk)
 
     def losses(self, features: Tensor, targets: Targets) -> dict[str, Tensor]:
         kl_weight = self.settings.kl_weight * min(2 * self.global_step / self.steps, 1)

@@ -1,6 +1,6 @@
 """Names for the kinds of array that move between modules."""
 
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +12,8 @@ Records: TypeAlias = NDArray[Any]
 """A flat structured array: `records["x"]` is a column, and inside a kernel `records[i].x` is a value."""
 Record: TypeAlias = Any
 """One element of `Records`."""
+Real = TypeVar("Real", float, Floats)
+"""A number or an array of them."""
 
 BOX_FIELDS = ("x", "y", "z", "length", "width", "height", "yaw")
 

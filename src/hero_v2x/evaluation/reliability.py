@@ -3,6 +3,7 @@
 import numpy as np
 
 from hero_v2x.arrays import Bools, Floats
+from hero_v2x.geometry.covariance import mahalanobis
 
 ECE_BINS = 15
 ECE_MIN_SCORE = 0.1
@@ -23,6 +24,9 @@ def ellipse_coverage(errors: Floats, var_x: Floats, var_y: Floats, cov_xy: Float
     """The share of errors (n, 2) inside their 95% ellipses. NaN with none."""
     if not len(errors):
         return float("nan")
-    dx, dy = errors.T
-    distance = (var_y * dx**2 - 2 * cov_xy * dx * dy + var_x * dy**2) / (var_x * var_y - cov_xy**2)
-    return float(np.mean(distance <= CHI2_95))
+    return float(np.mean(squared_distances(errors, var_x, var_y, cov_xy) <= CHI2_95))
+
+
+def squared_distances(errors: Floats, var_x: Floats, var_y: Floats, cov_xy: Floats) -> Floats:
+    """The squared Mahalanobis length of each error (n, 2)."""
+    return mahalanobis(errors[:, 0], errors[:, 1], var_x, var_y, cov_xy)

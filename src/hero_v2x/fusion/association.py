@@ -17,14 +17,24 @@ def by_evidence(sightings: Records) -> Ints:
     return order
 
 
-def associate(sightings: Records, order: Ints, gate: Gate, freshness: Freshness | None) -> Clusters:
+def by_precision(sightings: Records) -> Ints:
+    """Indices by rising variance, so that the best placed sighting seeds its cluster."""
+    order: Ints = (sightings["var_x"] + sightings["var_y"]).argsort(kind="stable")
+    return order
+
+
+def associate(sightings: Records, order: Ints, gate: Gate, freshness: Freshness | None = None) -> Clusters:
     """In `order`, each free sighting seeds a cluster and takes every other agent's closest one in the gate."""
+    members, offsets = group(sightings, order, gate, freshness)
+    return Clusters(sightings.take(members), offsets)
+
+
+def group(
+    sightings: Records, order: Ints, gate: Gate, freshness: Freshness | None = None
+) -> tuple[Ints, Ints]:
+    """The same clusters, as indices and offsets. `freshness` widens the gate between proposals of unlike age."""
     speed, cap = (freshness.max_speed, freshness.motion_cap) if freshness else (0.0, 0.0)
-    grouped = np.empty(len(sightings), sightings.dtype)
-    offsets = _cluster(
-        sightings, order, gate.mahalanobis, gate.distance, gate.variance_floor, speed, cap, grouped
-    )
-    return Clusters(grouped, offsets)
+    return _cluster(sightings, order, gate.mahalanobis, gate.distance, gate.variance_floor, speed, cap)
 
 
 def separate(sightings: Records) -> Clusters:
@@ -41,21 +51,20 @@ def _cluster(
     epsilon: float,
     max_speed: float,
     motion_cap: float,
-    grouped: Records,
-) -> Ints:
+) -> tuple[Ints, Ints]:
     agents = 1
     for s in sightings:
         agents = max(agents, s.agent + 1)
     grid = build_grid(sightings["x"], sightings["y"], tau_abs)
     near, offsets = np.empty(len(order), np.int64), np.empty(len(order) + 1, np.int64)
-    taken = np.zeros(len(order), np.bool_)
+    members, taken = np.empty(len(order), np.int64), np.zeros(len(order), np.bool_)
     closest, distances = np.full(agents, -1), np.empty(agents)
     clusters = placed = 0
     for i in order:
         if taken[i]:
             continue
         seed = sightings[i]
-        offsets[clusters], grouped[placed], taken[i] = placed, seed, True
+        offsets[clusters], members[placed], taken[i] = placed, i, True
         clusters, placed = clusters + 1, placed + 1
         count = neighbours(grid, seed.x, seed.y, near)
         for k in range(count):
@@ -73,7 +82,7 @@ def _cluster(
             j, closest[agent] = closest[agent], -1
             # A seed of unknown class must not bring a car and a pedestrian together.
             if j >= 0 and same_class(label, sightings[j].label):
-                grouped[placed], taken[j], label = sightings[j], True, max(label, sightings[j].label)
+                members[placed], taken[j], label = j, True, max(label, sightings[j].label)
                 placed += 1
     offsets[clusters] = placed
-    return offsets[: clusters + 1]
+    return members, offsets[: clusters + 1]

@@ -9,17 +9,19 @@ from pydantic import ValidationError
 from hero_v2x import __version__
 from hero_v2x.errors import InputError
 from hero_v2x.files import atomic_write
+from hero_v2x.fusion.receiver_model import ReceiverModel
 from hero_v2x.messages.detector_model import DetectorModel
 from hero_v2x.stored import Stored, explain
 
 
 class Calibration(Stored):
-    """A model for each detector, which its sender applies."""
+    """A model for each detector, which its sender applies, and one for the receiver."""
 
     format_version: Literal[1] = 1
     hero_v2x: str = __version__
     fitted_on: str = ""
     detectors: dict[str, DetectorModel]
+    receiver: ReceiverModel | None = None
 
     @classmethod
     def load(cls, path: Path | str) -> "Calibration":

@@ -1,83 +1,91 @@
 """The `Fuser`: messages in, objects out."""
 
+from collections import Counter
+from dataclasses import replace
+
+from hero_v2x.arrays import Records
 from hero_v2x.errors import MessageError
-from hero_v2x.fusion import rules
-from hero_v2x.fusion.association import associate, by_evidence, separate
-from hero_v2x.fusion.corrections import no_corrections
-from hero_v2x.fusion.freshness import discount
-from hero_v2x.fusion.inbox import TIME_TOLERANCE, Inbox
+from hero_v2x.fusion.alignment.aligner import Aligner
+from hero_v2x.fusion.alignment.corrections import no_corrections
+from hero_v2x.fusion.alignment.refinement import refine_poses
+from hero_v2x.fusion.association import associate, by_evidence, by_precision, separate
+from hero_v2x.fusion.freshness import weigh
+from hero_v2x.fusion.identity import Identities
+from hero_v2x.fusion.inbox import Inbox
+from hero_v2x.fusion.motion.scene import Motion
 from hero_v2x.fusion.objects import FusedObjects, draft_objects, one_box_each
-from hero_v2x.fusion.refinement import refine_poses
+from hero_v2x.fusion.receiver_model import ReceiverModel, shipped
 from hero_v2x.fusion.settings import FusionSettings
-from hero_v2x.fusion.sightings import to_ego_frame
+from hero_v2x.fusion.sightings import Clusters, Scene, to_ego_frame
+from hero_v2x.fusion.steps import geometry_rule, semantic_rule
 from hero_v2x.messages.message import Message
 from hero_v2x.messages.wire import decode
 
 
 class Fuser:
-    """Fuses one ego's frames with what it has heard so far."""
+    """Fuses one ego's frames with what it has heard so far. Use one for each drive, from one thread."""
 
-    def __init__(self, settings: FusionSettings | None = None) -> None:
+    def __init__(self, settings: FusionSettings | None = None, model: ReceiverModel | None = None) -> None:
         self.settings = settings = settings or FusionSettings()
         self.last_error: MessageError | None = None
-        self._steps = settings.steps
-        self._inbox = Inbox()
-        geometry = {
-            "max-evidence": rules.max_evidence,
-            "max-score": rules.max_score,
-            "mean-box": rules.mean_box,
-            "product-of-experts": rules.product_of_experts,
-        }
-        semantics = {
-            "beta-sum": rules.beta_sum,
-            "score-mean": rules.score_mean,
-            "max-score": rules.best_score,
-        }
-        self._geometry = geometry[self._steps.geometry]
-        rule = semantics[self._steps.semantics]
-        self._semantics = lambda s, o, b: rule(s, o, b, settings.reliability)
+        """Why the latest invalid message was rejected."""
+        model = model or shipped()
+        self._steps = steps = settings.steps
+        self._inbox = Inbox(settings.max_age if steps.collaborate else None)
+        self._to_ego_frame = (
+            Motion(settings.max_coast, settings.unknown_accuracy) if steps.tracking else to_ego_frame
+        )
+        self._freshness = settings.freshness if steps.delay_handling else None
+        self._aligner = Aligner(settings.unknown_accuracy, model.misalignment)
+        self._geometry, self._semantics = geometry_rule(settings, model), semantic_rule(settings, model)
+        self._identities = Identities()
 
     @property
-    def rejected(self):
+    def rejected(self) -> Counter[str]:
+        """How many messages were not used, by cause."""
         return self._inbox.rejected
 
-    def receive(self, message):
+    def receive(self, message: Message | bytes | bytearray | memoryview) -> bool:
+        """Hold a collaborator's message for the next frame. A bad or repeated one is counted, and gives False."""
         try:
             if isinstance(message, Message):
                 message.check()
+                message = replace(message, proposals=message.proposals.copy())
             else:
                 message = decode(message)
-        except MessageError:
+        except MessageError as error:
+            self.last_error = error
             self.rejected["invalid"] += 1
             return False
         return self._inbox.put(message)
 
     def fuse(self, own: Message) -> FusedObjects:
+        """The objects at the time and in the frame of the ego's own message. A bad one raises `MessageError`."""
         own.check()
-        settings, steps = self.settings, self._steps
-        messages = [own] + [
-            m
-            for m, _ in self._inbox.collect(own)
-            if steps.collaborate and own.time - m.time < settings.max_age - TIME_TOLERANCE
-        ]
-        sightings = to_ego_frame(messages, settings.min_reliability)
-        freshness = settings.freshness if steps.delay_handling else None
-        if freshness:
-            discount(sightings, freshness)
-        corrections = no_corrections(len(messages))
-        corrections["station"] = [m.station for m in messages]
-        order = by_evidence(sightings)
-        if steps.alignment == "translation":
-            refine_poses(
-                sightings,
-                associate(sightings, order, settings.coarse_gate, freshness),
-                settings.anchor_probability,
-                corrections,
-            )
-        clusters = (
-            associate(sightings, order, settings.gate, freshness) if steps.associate else separate(sightings)
-        )
+        settings = self.settings
+        scene = self._to_ego_frame(self._inbox.collect(own))
+        weigh(scene.sightings, settings.min_reliability, self._freshness)
+        corrections = no_corrections(scene.agents)
+        clusters = self._associate(self._align(scene, corrections))
         objects = draft_objects(clusters)
         self._geometry(*clusters, objects)
         self._semantics(*clusters, objects)
-        return FusedObjects(one_box_each(objects, settings.nms_iou, settings.mark_ego), clusters, corrections)
+        objects = one_box_each(objects, settings.nms_iou, self._steps.min_score, settings.mark_ego)
+        if self._steps.tracking:
+            self._identities.assign(objects, clusters)
+        return FusedObjects(objects, clusters, corrections)
+
+    def _align(self, scene: Scene, corrections: Records) -> Records:
+        sightings, settings = scene.sightings, self.settings
+        if self._steps.alignment == "rigid":
+            return self._aligner(scene, corrections)
+        if self._steps.alignment == "translation":
+            coarse = associate(sightings, by_evidence(sightings), settings.coarse_gate, self._freshness)
+            refine_poses(sightings, coarse, settings.anchor_probability, corrections)
+        return sightings
+
+    def _associate(self, sightings: Records) -> Clusters:
+        if self._steps.association == "none":
+            return separate(sightings)
+        order = by_evidence(sightings) if self._steps.association == "evidence" else by_precision(sightings)
+        return associate(sightings, order, self.settings.gate, self._freshness)

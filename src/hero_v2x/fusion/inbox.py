@@ -1,8 +1,11 @@
 """Messages between their arrival and the ego's next frame."""
 
+import math
 from collections import Counter
 from dataclasses import dataclass, field
 
+from hero_v2x.errors import MessageError
+from hero_v2x.fusion.sightings import Heard
 from hero_v2x.messages.message import Message
 
 MAX_AHEAD = 0.5
@@ -25,7 +28,10 @@ class _Mailbox:
 class Inbox:
     """Hands each sender's messages over once, in time order, whatever order they came in."""
 
-    def __init__(self) -> None:
+    def __init__(self, max_age: float | None) -> None:
+        """A collaborator takes part while its newest message is under `max_age` old; with None, never."""
+        self._max_age = -math.inf if max_age is None else max_age - TIME_TOLERANCE
+        self._own: Message | None = None
         self.rejected: Counter[str] = Counter()
         self._mailboxes: dict[int, _Mailbox] = {}
 
@@ -46,9 +52,16 @@ class Inbox:
             self.rejected["overflow"] += 1
         return True
 
-    def collect(self, own: Message) -> list[tuple[Message, list[Message]]]:
-        """For each collaborator, by station: its newest message, and those not handed over before."""
-        collected = []
+    def collect(self, own: Message) -> list[Heard]:
+        """What there is to fuse for the ego's message: the ego first, then the collaborators by station."""
+        before = self._own
+        if before is not None and (own.station != before.station or own.time < before.time):
+            raise MessageError(
+                f"station {own.station} at time {own.time} cannot follow station {before.station} at {before.time};"
+                " use a new Fuser for each ego and each drive"
+            )
+        self._own = own
+        collected = [Heard(own, [] if before is not None and own.time == before.time else [own])]
         for station, mailbox in sorted(self._mailboxes.items()):
             unread = []
             for time, message in sorted(mailbox.waiting.items()):
@@ -66,6 +79,6 @@ class Inbox:
             del mailbox.delivered[:-MAX_WAITING]
             if mailbox.newest is None or own.time - mailbox.newest.time > MAX_BEHIND + TIME_TOLERANCE:
                 del self._mailboxes[station]
-            else:
-                collected.append((mailbox.newest, unread))
+            elif own.time - mailbox.newest.time < self._max_age:
+                collected.append(Heard(mailbox.newest, unread))
         return collected

@@ -116,13 +116,12 @@ def draft_objects(clusters: Clusters) -> Records:
     return objects
 
 
-def one_box_each(objects: Records, nms_iou: float, mark_ego: bool) -> Records:
-    """The objects by falling score, without those that overlap a better one."""
+def one_box_each(objects: Records, nms_iou: float, min_score: float, mark_ego: bool) -> Records:
+    """The objects by falling score, without unlikely ones and those that overlap a better one."""
     boxes = boxes_of(objects).copy()
     order = nms(boxes, objects["score"], objects["label"], nms_iou)
     kept: Records = np.empty(len(order), OBJECT)
-    _keep(objects, boxes, order, mark_ego, kept)
-    return kept
+    return kept[: _keep(objects, boxes, order, min_score, mark_ego, kept)]
 
 
 @inlined
@@ -146,12 +145,18 @@ def _draft(sightings: Records, offsets: Ints, objects: Records) -> None:
 
 
 @kernel
-def _keep(objects: Records, boxes: Floats, order: Ints, mark_ego: bool, kept: Records) -> None:
-    ego, nearest = -1, np.inf
-    for k in range(len(order)):
-        kept[k] = objects[order[k]]
-        distance = kept[k].x ** 2 + kept[k].y ** 2
-        if mark_ego and distance < nearest and is_own_vehicle(boxes, order[k]):
-            ego, nearest = k, distance
+def _keep(
+    objects: Records, boxes: Floats, order: Ints, min_score: float, mark_ego: bool, kept: Records
+) -> int:
+    count, ego, nearest = 0, -1, np.inf
+    for i in order:
+        o = objects[i]
+        if o.score < min_score:
+            break
+        if mark_ego and o.x**2 + o.y**2 < nearest and is_own_vehicle(boxes, i):
+            ego, nearest = count, o.x**2 + o.y**2
+        kept[count] = o
+        count += 1
     if ego >= 0:
         kept[ego].is_ego = 1
+    return count

@@ -1,9 +1,10 @@
-"""The paper's rules for a cluster's geometry and confidence (its Table 4).
+"""Rules for a cluster's geometry and confidence: those of the paper's Table 4, and our `refined`.
 
 A rule is `rule(sightings, offsets, objects)`. It is called once a frame, and writes its fields into
 `objects[c]` from `sightings[offsets[c]:offsets[c + 1]]`. Yours can be plain NumPy.
 """
 
+import math
 from collections.abc import Callable
 from typing import TypeAlias
 
@@ -17,6 +18,8 @@ from hero_v2x.geometry.poses import wrap_angle, wrap_axis
 from hero_v2x.messages.evidence import joint_score
 
 Rule: TypeAlias = Callable[[Records, Ints, Records], None]
+
+_YAW_FLOOR = 0.0005  # rad^2 of heading error that no track averages away; chosen on the fit recordings
 
 
 def max_evidence(sightings: Records, offsets: Ints, objects: Records) -> None:
@@ -35,7 +38,8 @@ def mean_box(sightings: Records, offsets: Ints, objects: Records) -> None:
     """The plain mean of the boxes."""
     max_evidence(sightings, offsets, objects)
     _mean_centres(sightings, offsets, objects)
-    average_shapes(sightings, offsets, objects, np.ones(len(sightings)))
+    equal = np.ones(len(sightings))
+    _average_shapes(sightings, offsets, objects, equal, equal)
 
 
 def product_of_experts(sightings: Records, offsets: Ints, objects: Records) -> None:
@@ -43,7 +47,41 @@ def product_of_experts(sightings: Records, offsets: Ints, objects: Records) -> N
     weights = sightings["f_geo"] / (sightings["var_x"] + sightings["var_y"])
     _select(sightings, offsets, objects, weights)
     _multiply_centres(sightings, offsets, objects)
-    average_shapes(sightings, offsets, objects, weights)
+    _average_shapes(sightings, offsets, objects, weights, weights)
+
+
+@kernel
+def refined(sightings: Records, offsets: Ints, objects: Records, variance_scale: float) -> None:
+    """A product of experts in which centre, size and heading each have their own weights.
+
+    Pose error and age blur a centre, but not a size, so a late collaborator can still give the best length.
+    """
+    precision, size, heading = np.empty(len(sightings)), np.empty(len(sightings)), np.empty(len(sightings))
+    for i in range(len(sightings)):
+        s = sightings[i]
+        precision[i], size[i], heading[i] = (
+            s.f_geo / (s.var_x + s.var_y),
+            s.shape_weight,
+            1 / (s.yaw_variance + _YAW_FLOOR),
+        )
+    _select(sightings, offsets, objects, precision)
+    _multiply_centres(sightings, offsets, objects)
+    _average_shapes(sightings, offsets, objects, size, heading)
+    for c in range(len(objects)):
+        o = objects[c]
+        o.var_x, o.var_y, o.cov_xy = (
+            variance_scale * o.var_x,
+            variance_scale * o.var_y,
+            variance_scale * o.cov_xy,
+        )
+        total = vx = vy = 0.0
+        for i in range(offsets[c], offsets[c + 1]):
+            s = sightings[i]
+            if not math.isnan(s.vx):
+                # A track's first box says nothing of its velocity, however well it is placed.
+                weight = precision[i] * min(s.hits - 0.99, 5.0)
+                total, vx, vy = total + weight, vx + weight * s.vx, vy + weight * s.vy
+        o.vx, o.vy = vx / total, vy / total
 
 
 @kernel
@@ -75,8 +113,8 @@ def score_mean(sightings: Records, offsets: Ints, objects: Records, reliability:
 
 
 @kernel
-def best_score(sightings: Records, offsets: Ints, objects: Records, reliability: bool = True) -> None:
-    """The score and evidence of the highest-scoring sighting, as NMS has it. Reliability plays no part."""
+def best_score(sightings: Records, offsets: Ints, objects: Records) -> None:
+    """The score and evidence of the highest-scoring sighting, as NMS has it."""
     for c in range(len(objects)):
         o = objects[c]
         for i in range(offsets[c], offsets[c + 1]):
@@ -86,21 +124,24 @@ def best_score(sightings: Records, offsets: Ints, objects: Records, reliability:
 
 
 @kernel
-def average_shapes(sightings: Records, offsets: Ints, objects: Records, weights: Floats) -> None:
+def _average_shapes(
+    sightings: Records, offsets: Ints, objects: Records, for_size: Floats, for_yaw: Floats
+) -> None:
     """Weighted means of z, size and yaw. A reversed heading counts as the same axis, so it cancels nothing."""
     for c in range(len(objects)):
         o = objects[c]
-        total = z = length = width = height = turn = 0.0
+        total = z = length = width = height = yaw_total = turn = 0.0
         for i in range(offsets[c], offsets[c + 1]):
-            s, weight = sightings[i], weights[i]
-            total, z, turn = total + weight, z + weight * s.z, turn + weight * wrap_axis(s.yaw - o.yaw)
+            s, weight = sightings[i], for_size[i]
+            total, z = total + weight, z + weight * s.z
             length, width, height = (
                 length + weight * s.length,
                 width + weight * s.width,
                 height + weight * s.height,
             )
+            yaw_total, turn = yaw_total + for_yaw[i], turn + for_yaw[i] * wrap_axis(s.yaw - o.yaw)
         o.z, o.length, o.width, o.height = z / total, length / total, width / total, height / total
-        o.yaw = wrap_angle(o.yaw + turn / total)
+        o.yaw = wrap_angle(o.yaw + turn / yaw_total)
 
 
 @inlined

@@ -7,10 +7,10 @@ from pydantic import Field, model_validator
 from hero_v2x.geometry.overlap import NMS_IOU
 from hero_v2x.stored import Stored
 
-Method = Literal["ego", "nms", "hero"]
-Alignment = Literal["none", "translation"]
-GEOMETRY_RULES = ("max-evidence", "mean-box", "product-of-experts", "max-score")
-SEMANTIC_RULES = ("beta-sum", "score-mean", "max-score")
+Method = Literal["ego", "nms", "hero", "hero-plus"]
+Alignment = Literal["none", "translation", "rigid"]
+GEOMETRY_RULES = ("refined", "max-evidence", "mean-box", "product-of-experts", "max-score")
+SEMANTIC_RULES = ("learned", "beta-sum", "score-mean", "max-score")
 
 Positive = Annotated[float, Field(gt=0)]
 Fraction = Annotated[float, Field(ge=0, le=1)]
@@ -23,7 +23,7 @@ class Gate(Stored):
     """tau_mah: the largest squared Mahalanobis distance."""
     distance: Positive = 6.0
     """tau_abs: the largest distance between centres, in metres."""
-    variance_floor: Positive = 0.3
+    variance_floor: Positive = 0.2
     """epsilon, in square metres. The paper's gate has no term for pose error, so this stands in for one."""
 
 
@@ -51,33 +51,39 @@ class Steps(NamedTuple):
     """What a method does at each stage of the one pipeline."""
 
     collaborate: bool
-    associate: bool
+    tracking: bool
     delay_handling: bool
     alignment: Alignment
+    association: Literal["none", "evidence", "precision"]
+    """What seeds clusters first."""
     geometry: str
     semantics: str
+    min_score: float = 0.0
 
 
 _METHODS = {
-    "ego": Steps(False, False, False, "none", "max-score", "max-score"),
-    "nms": Steps(True, False, False, "none", "max-score", "max-score"),
-    "hero": Steps(True, True, True, "translation", "max-evidence", "beta-sum"),
+    "ego": Steps(False, False, False, "none", "none", "max-score", "max-score"),
+    "nms": Steps(True, False, False, "none", "none", "max-score", "max-score"),
+    "hero": Steps(True, False, True, "translation", "evidence", "max-evidence", "beta-sum"),
+    "hero-plus": Steps(True, True, False, "rigid", "precision", "refined", "learned", 0.1),
 }
 
 
 class FusionSettings(Stored):
     """A method, and any of its steps changed. A step left unset is the method's own."""
 
-    method: Method = "hero"
-    """`ego` and `nms` are the field's baselines, and `hero` is the paper's method."""
+    method: Method = "hero-plus"
+    """`ego` and `nms` are the field's baselines, `hero` is the paper's method, and `hero-plus` is ours."""
+    tracking: bool | None = None
+    """Whether each sender's boxes are tracked, and moved to the present."""
     alignment: Alignment | None = None
-    """How collaborators' pose errors are corrected; `translation` is the paper's refinement."""
+    """How collaborators' pose errors are corrected; `translation` is the paper's refinement, `rigid` ours."""
     delay_handling: bool | None = None
     """Whether late proposals are discounted and gated more widely."""
     geometry: str | None = None
-    """max-evidence, mean-box, product-of-experts, max-score, or your own rule as `module:function`."""
+    """refined, max-evidence, mean-box, product-of-experts, max-score, or your own rule as `module:function`."""
     semantics: str | None = None
-    """beta-sum, score-mean, max-score, or your own rule as `module:function`."""
+    """learned, beta-sum, score-mean, max-score, or your own rule as `module:function`."""
     reliability: bool = True
     """Whether the semantic rule weighs each proposal by its reliability r."""
     min_reliability: Fraction = 0.1
@@ -86,6 +92,12 @@ class FusionSettings(Stored):
     """The least p of an ego proposal that anchors the paper's refinement."""
     max_age: Annotated[float, Field(gt=0, le=1.5)] = 1.0
     """Seconds after which a collaborator's newest message is no longer used."""
+    max_coast: Annotated[float, Field(ge=0, le=10)] = 1.5
+    """Seconds for which a track is carried after its sender last saw it."""
+    unknown_accuracy: Annotated[float, Field(gt=0, le=30)] = 2.0
+    """The pose error assumed, in metres and degrees, of a sender that declares none or is found false."""
+    min_score: Fraction | None = None
+    """Less confident objects are left out: 0.1 with `hero-plus`, and otherwise 0."""
     nms_iou: Fraction = NMS_IOU
     """No two output boxes of a class overlap above this."""
     mark_ego: bool = True

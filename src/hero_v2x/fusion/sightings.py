@@ -1,21 +1,53 @@
 """Sightings: every agent's proposals in the ego frame, with what the receiver knows about each."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
-from hero_v2x.arrays import Floats, Ints, Records, record_type
-from hero_v2x.compiled import kernel
+from hero_v2x.arrays import Floats, Ints, Record, Records, record_type
+from hero_v2x.compiled import inlined, kernel
 from hero_v2x.geometry.poses import relative_matrix, rotate_covariance, rotate_vector, transform_box
-from hero_v2x.messages.evidence import epistemic_uncertainty, strength
 from hero_v2x.messages.message import Message
 from hero_v2x.messages.proposals import PROPOSAL_FLOATS
 
-SIGHTING = record_type(
-    floats=(*PROPOSAL_FLOATS, "age", "strength", "reliability", "f_geo", "f_sem"), ints=("label", "agent")
+_WEIGHTS = ("age", "strength", "reliability", "f_geo", "f_sem")
+_HISTORY = (
+    "hits",
+    "misses",
+    "hit_rate",
+    "mean_logit",
+    "best_logit",
+    "surprise",
+    "shape_weight",
+    "yaw_variance",
 )
-"""A `PROPOSAL`; seconds since it was detected; the paper's S, r, f_geo and f_sem; and its agent's place in
-the frame's list of stations, where the ego is 0."""
+_ORIGIN = ("agent_x", "agent_y", "pose_variance", "agreement")
+SIGHTING = record_type(
+    floats=(*PROPOSAL_FLOATS, *_WEIGHTS, *_HISTORY, *_ORIGIN), ints=("label", "agent", "track")
+)
+"""A `PROPOSAL`; seconds since it was detected, and the paper's S, r, f_geo and f_sem; the history of its
+track; where its agent stood, how much of var_x + var_y is that agent's pose error, and how well the agent
+agrees with the others. `agent` is a place in the frame's list of agents, where the ego is 0."""
+
+AGENT = record_type(
+    floats=("x", "y", "xy_variance", "yaw_variance", "xy_jitter", "yaw_jitter"), ints=("station", "fresh")
+)
+"""Where an agent says that it was, in the ego frame; the variance of that pose (NaN if unknown) and of the
+part that changes quickly; and whether its message is new in this frame."""
+
+HEADING_NOISE = 0.01
+"""Square radians of heading error for each square metre of var_x + var_y. The wire has no heading variance."""
+
+
+class Scene(NamedTuple):
+    """Everything heard, in the ego frame. Sightings are in the order of their agents, the ego first."""
+
+    sightings: Records
+    agents: Records
+    time: float
+    heading: float
+    """The yaw of the ego frame in the world."""
 
 
 class Clusters(NamedTuple):
@@ -25,36 +57,87 @@ class Clusters(NamedTuple):
     offsets: Ints
 
 
-def to_ego_frame(messages: list[Message], min_reliability: float) -> Records:
-    """The proposals of all `messages` in the frame of the first, which is the ego's, in that order."""
-    sightings: Records = np.empty(sum([len(message.proposals) for message in messages]), SIGHTING)
-    poses = np.array([message.pose for message in messages], np.float64)
+class Heard(NamedTuple):
+    """One agent's newest message, and those that no earlier frame has seen, oldest first."""
+
+    newest: Message
+    unread: list[Message]
+
+
+def to_ego_frame(heard: list[Heard]) -> Scene:
+    """The newest proposals of each agent, where they were detected, in the frame of the first."""
+    now = float(heard[0].newest.time)
+    sightings: Records = np.empty(sum([len(message.proposals) for message, _ in heard]), SIGHTING)
+    agents: Records = np.empty(len(heard), AGENT)
+    poses = np.array([message.pose for message, _ in heard], np.float64)
     start = 0
-    for agent, message in enumerate(messages):
-        age = float(messages[0].time - message.time)
-        start = _place(message.proposals, poses, agent, age, min_reliability, sightings, start)
-    return sightings
+    for agent, (message, unread) in enumerate(heard):
+        variances = float(message.xy_std) ** 2, float(message.yaw_std) ** 2
+        place_agent(agents, poses, agent, int(message.station), len(unread), *variances, 0.0, 0.0)
+        start = _place(message.proposals, poses, agents, agent, now - float(message.time), sightings, start)
+    return Scene(sightings, agents, now, poses[0, 5])
+
+
+@kernel
+def move(p: Record, matrix: Floats) -> None:
+    """Put a proposal or sighting into another frame: its box, covariance and velocity."""
+    p.x, p.y, p.z, p.yaw = transform_box(matrix, p.x, p.y, p.z, p.yaw)
+    p.var_x, p.var_y, p.cov_xy = rotate_covariance(matrix, p.var_x, p.var_y, p.cov_xy)
+    p.vx, p.vy = rotate_vector(matrix, p.vx, p.vy)
+    # Rounding, or a sensor that looks straight down, must not leave a covariance that has no inverse.
+    ridge = 1e-12 * (1 + p.var_x + p.var_y)
+    p.var_x, p.var_y = p.var_x + ridge, p.var_y + ridge
+
+
+@kernel
+def place_agent(
+    agents: Records,
+    poses: Floats,
+    agent: int,
+    station: int,
+    unread: int,
+    xy_variance: float,
+    yaw_variance: float,
+    xy_jitter: float,
+    yaw_jitter: float,
+) -> None:
+    """Fill in `agents[agent]`, whose pose in the world is `poses[agent]`."""
+    a, ego_from_agent = agents[agent], relative_matrix(poses[0], poses[agent])
+    a.x, a.y, a.station, a.fresh = ego_from_agent[0, 3], ego_from_agent[1, 3], station, unread > 0
+    a.xy_variance, a.yaw_variance, a.xy_jitter, a.yaw_jitter = (
+        xy_variance,
+        yaw_variance,
+        xy_jitter,
+        yaw_jitter,
+    )
+
+
+@inlined
+def credit(s: Record, agents: Records, agent: int) -> None:
+    """Say whose sighting this is. Until alignment finds otherwise, its pose is taken as right."""
+    s.agent, s.agent_x, s.agent_y, s.pose_variance, s.agreement = (
+        agent,
+        agents[agent].x,
+        agents[agent].y,
+        0.0,
+        1.0,
+    )
 
 
 @kernel
 def _place(
-    proposals: Records,
-    poses: Floats,
-    agent: int,
-    age: float,
-    min_reliability: float,
-    sightings: Records,
-    start: int,
+    proposals: Records, poses: Floats, agents: Records, agent: int, age: float, sightings: Records, start: int
 ) -> int:
     ego_from_agent = relative_matrix(poses[0], poses[agent])
     for i in range(len(proposals)):
         p, s = proposals[i], sightings[start + i]
-        s.x, s.y, s.z, s.yaw = transform_box(ego_from_agent, p.x, p.y, p.z, p.yaw)
-        s.var_x, s.var_y, s.cov_xy = rotate_covariance(ego_from_agent, p.var_x, p.var_y, p.cov_xy)
-        s.vx, s.vy = rotate_vector(ego_from_agent, p.vx, p.vy)
-        s.length, s.width, s.height, s.label = p.length, p.width, p.height, p.label
-        s.score, s.alpha_pos, s.alpha_neg, s.nu = p.score, p.alpha_pos, p.alpha_neg, p.nu
-        s.strength = strength(p.alpha_pos, p.alpha_neg)
-        s.reliability = max(1 - epistemic_uncertainty(p.nu), min_reliability)
-        s.agent, s.age, s.f_geo, s.f_sem = agent, age, 1.0, 1.0
+        s.x, s.y, s.z, s.length, s.width, s.height, s.yaw = p.x, p.y, p.z, p.length, p.width, p.height, p.yaw
+        s.score, s.alpha_pos, s.alpha_neg, s.nu, s.label = p.score, p.alpha_pos, p.alpha_neg, p.nu, p.label
+        s.var_x, s.var_y, s.cov_xy, s.vx, s.vy = p.var_x, p.var_y, p.cov_xy, p.vx, p.vy
+        if agent:
+            move(s, ego_from_agent)
+        credit(s, agents, agent)
+        s.age, s.track, s.hits, s.misses, s.hit_rate, s.surprise = age, -1, 1.0, 0.0, 1.0, 0.0
+        s.mean_logit = s.best_logit = math.log(p.alpha_pos / p.alpha_neg)
+        s.shape_weight, s.yaw_variance = 1 / (p.var_x + p.var_y), HEADING_NOISE * (p.var_x + p.var_y)
     return start + len(proposals)

@@ -1,14 +1,12 @@
 """Rigid poses. Frames are right-handed: x forward, y left, z up; metres and radians."""
 
 import math
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
-from hero_v2x.arrays import Floats
+from hero_v2x.arrays import Floats, Real
 from hero_v2x.compiled import callable_from_kernels, inlined, kernel
-
-Angle = TypeVar("Angle", float, Floats)
 
 
 class Pose(NamedTuple):
@@ -37,13 +35,13 @@ class Pose(NamedTuple):
 
 
 @callable_from_kernels
-def wrap_angle(angle: Angle) -> Angle:
+def wrap_angle(angle: Real) -> Real:
     """The same direction, in [-pi, pi)."""
     return angle - 2 * np.pi * np.floor(angle / (2 * np.pi) + 0.5)  # type: ignore[no-any-return]
 
 
 @callable_from_kernels
-def wrap_axis(angle: Angle) -> Angle:
+def wrap_axis(angle: Real) -> Real:
     """The same line, in [-pi/2, pi/2): detectors often swap a box's front and back."""
     return wrap_angle(2 * angle) / 2
 

@@ -17,6 +17,8 @@ BOX_ERRORS = ("along", "across", "log_length", "log_width")
 _BASE_STRENGTH, _STRENGTH_GAIN = 4.0, 20.0
 _WELL_PLACED = 0.5  # metres
 _NU_TIMES_VARIANCE = 0.3
+# Nearer boxes are all alike, so that no model can learn to favour a box for being where the ego is.
+_NEAREST = 10.0
 _PROBABILITY_RANGE = (0.02, 0.995)
 
 
@@ -87,7 +89,7 @@ def describe(proposals: Records) -> Floats:
     return np.column_stack(
         (
             np.log(score / (1 - score)),
-            np.log(10 + np.hypot(proposals["x"], proposals["y"])),
+            np.log(np.maximum(np.hypot(proposals["x"], proposals["y"]), _NEAREST)),
             *(np.log(proposals[name]) for name in ("length", "width", "height")),
             np.abs(np.cos(aspect)),
             np.abs(np.sin(aspect)),

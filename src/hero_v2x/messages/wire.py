@@ -115,6 +115,8 @@ def encode(message: Message) -> bytes:
 
 def decode(data: bytes | bytearray | memoryview) -> Message:
     """The checked message in `data`. Any other bytes raise `MessageError`."""
+    if not isinstance(data, (bytes, bytearray, memoryview)):
+        raise MessageError(f"a message is bytes or a Message, not {type(data).__name__}")
     data = bytes(data)
     if data[:2] != _MAGIC:
         raise MessageError("not a HERO message")

@@ -83,7 +83,7 @@ class Pipeline:
 
     def make_fuser(self) -> Fuser:
         """A fresh receiver, as each sequence gets."""
-        return Fuser(self.fusion)
+        return Fuser(self.fusion, self.calibration.receiver if self.calibration else None)
 
     def replay(self, prepared: Recording, traffic: Traffic | None = None) -> Iterator[FusedObjects]:
         """One output for each of `prepared.ego_rows`, fused from what had arrived by that row's arrival."""

@@ -38,7 +38,7 @@ def _refine(
                     share, correction = weight / totals[s.agent], corrections[s.agent]
                     correction.x += share * (ego.x - s.x - correction.x)
                     correction.y += share * (ego.y - s.y - correction.y)
-                    correction.matches, correction.estimated = correction.matches + 1, 1
+                    correction.matches, correction.estimated = correction.matches + 1, True
     for s in sightings:
         s.x += corrections[s.agent].x
         s.y += corrections[s.agent].y

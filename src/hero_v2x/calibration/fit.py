@@ -1,0 +1,44 @@
+"""A whole calibration from one recording with truth."""
+
+from pathlib import Path
+from typing import Any
+
+from hero_v2x.calibration.detectors import assess, fit_detector, observe
+from hero_v2x.calibration.receiver import Source, fit_confidence, fit_misalignment
+from hero_v2x.evaluation.scoring import Scorer
+from hero_v2x.fusion.calibration import Calibration
+from hero_v2x.fusion.receiver_model import shipped
+from hero_v2x.messages.detector_model import BUILT_IN
+from hero_v2x.recordings.fused import FusedTable
+from hero_v2x.recordings.recording import Recording
+from hero_v2x.recordings.replay import Pipeline, Progress
+
+
+def calibrate(
+    recording: Recording, ego: str = "ego", progress: Progress = lambda done, total: None
+) -> tuple[Calibration, dict[str, Any]]:
+    """The calibration, and a report of what it changed on this same recording."""
+    outcomes = observe(recording, ego)
+    models, report = {}, {}
+    for code, name in enumerate(recording.detectors):
+        own = outcomes.take(outcomes.detectors == code)
+        models[name] = fit_detector(own)
+        report[name] = assess(own, models[name]) | {"fitted": models[name] is not BUILT_IN}
+    calibration = Calibration(fitted_on=Path(recording.source).name, detectors=models)
+    source = Source(Pipeline(calibration=calibration).prepare(recording), ego)
+
+    # Whole percentages, shared out roughly as the time is.
+    misalignment = fit_misalignment(
+        source, shipped(), lambda done, total: progress(10 + 25 * done // total, 100)
+    )
+    start = shipped().model_copy(update={"misalignment": misalignment})
+    receiver = fit_confidence([source], start, lambda done, total: progress(35 + 55 * done // total, 100))
+    calibration = calibration.model_copy(update={"receiver": receiver})
+
+    fused = {"misalignment": misalignment, "fitted": receiver is not start}
+    for when, chosen in (("before", None), ("after", calibration)):
+        pipeline = Pipeline(calibration=chosen, ego=ego)
+        detections = FusedTable.collect(pipeline.replay(pipeline.prepare(recording))).detections()
+        summary = Scorer(recording, ego).summary(detections)
+        fused |= {f"{key}_{when}": summary[key] for key in ("calibration_error", "coverage", "ap50", "ap70")}
+    return calibration, {"detectors": report, "fused": fused}

@@ -1,0 +1,119 @@
+"""Fitting the `ReceiverModel`, by fusing recordings under a range of disturbances."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from hero_v2x.arrays import Floats
+from hero_v2x.calibration.training import bernoulli, fit_network
+from hero_v2x.evaluation.disturbance import CONDITIONS, Disturbance, disturb
+from hero_v2x.evaluation.reliability import CHI2_95, squared_distances
+from hero_v2x.evaluation.scoring import Matches, Scorer
+from hero_v2x.fusion.calibration import Calibration
+from hero_v2x.fusion.features import INPUTS, describe
+from hero_v2x.fusion.objects import FusedObjects
+from hero_v2x.fusion.receiver_model import ReceiverModel
+from hero_v2x.fusion.settings import FusionSettings
+from hero_v2x.messages.network import Network
+from hero_v2x.recordings.fused import FusedTable
+from hero_v2x.recordings.recording import Recording
+from hero_v2x.recordings.replay import Pipeline, Progress
+
+MIN_OUTCOMES = 200
+"""With fewer right or fewer wrong objects than this, the confidence is left as it was."""
+LESSONS = (
+    *(CONDITIONS[name] for name in ("clean", "delay", "drift", "white+delay", "severe")),
+    Disturbance(loss=1),
+    Disturbance(sigma=5, delay=0.8),
+    Disturbance(sigma=1.5, accuracy="unchanged", clock_error=0.3),
+)
+"""What the confidence is fitted under, so that it knows what to make of each kind of trouble."""
+
+_MISALIGNMENTS = (0.03, 0.15, 0.3, 0.5, 0.8)
+_FIRST_SEED = 1000  # well away from the benchmark's
+# Chosen by cross-validation over the sequences of the fit recordings.
+_UNITS, _PENALTY, _MOST_ROWS = 10, 200.0, 120_000
+# Of two objects that are equally likely, the better placed should rank first.
+_TIGHT_SHARE = 0.5
+
+
+class Source(NamedTuple):
+    """A recording, `Pipeline.prepare`d, with its ego."""
+
+    prepared: Recording
+    ego: str
+
+
+def fit_misalignment(
+    source: Source, model: ReceiverModel, progress: Progress = lambda done, total: None
+) -> float:
+    """The value that gives the best AP on the recording as it is. With no collaborator, the model's own."""
+    if len(source.prepared.agents) == 1:
+        return model.misalignment
+    merits = []
+    for value in _MISALIGNMENTS:
+        _, matches = _fuse(source, model.model_copy(update={"misalignment": value}), Disturbance(), 0)
+        merits.append(sum(matches.average_precisions().values()))
+        progress(len(merits), len(_MISALIGNMENTS))
+    return _MISALIGNMENTS[int(np.argmax(merits))]
+
+
+def fit_confidence(
+    sources: Sequence[Source], model: ReceiverModel, progress: Progress = lambda done, total: None
+) -> ReceiverModel:
+    """`model` with a new confidence and variance scale. Each source counts equally, however long it is."""
+    random = np.random.default_rng(0)
+    inputs, outcomes, distances = [], [], []
+    for source in sources:
+        for lesson, disturbance in enumerate(LESSONS):
+            x, matches = _fuse(source, model, disturbance, _FIRST_SEED + lesson)
+            rows = random.permutation(len(x))[: _MOST_ROWS // (len(sources) * len(LESSONS))]
+            hits = matches.claims[1:, rows].T >= 0
+            placed = rows[hits[:, 0]]
+            errors = matches.detections.boxes[placed, :2] - matches.truth.boxes[matches.claims[1, placed], :2]
+            inputs.append(x[rows])
+            outcomes.append(hits)
+            distances.append(squared_distances(errors, *matches.detections.covariances[placed].T))
+            progress(len(inputs), len(sources) * len(LESSONS) + 1)
+    x, hits = np.vstack(inputs), np.vstack(outcomes).astype(float)
+    if min(hits[:, 0].sum(), (1 - hits[:, 0]).sum()) < MIN_OUTCOMES:
+        return model
+    merit = hits @ [[1 - _TIGHT_SHARE], [_TIGHT_SHARE]]
+    ranking = fit_network(INPUTS, x, merit, bernoulli, units=_UNITS, penalty=_PENALTY)
+    scale = model.variance_scale * np.quantile(np.concatenate(distances), 0.95) / CHI2_95
+    return ReceiverModel(
+        confidence=_as_probability(ranking, x, hits[:, :1]),
+        misalignment=model.misalignment,
+        variance_scale=float(f"{np.clip(scale, 0.01, 100):.3g}"),
+    )
+
+
+def _as_probability(ranking: Network, x: Floats, hits: Floats) -> Network:
+    """The same ranking, stretched and shifted into the log-odds of a match at IoU 0.5."""
+    ((offset, slope),) = fit_network(("rank",), ranking(x), hits, bernoulli, units=0, penalty=1).output
+    ((bias, *weights),) = slope * np.array(ranking.output)
+    output = tuple(float(f"{value:.6g}") for value in (bias + offset, *weights))
+    return Network(**ranking.model_dump() | {"output": (output,)})
+
+
+def _fuse(
+    source: Source, model: ReceiverModel, disturbance: Disturbance, seed: int
+) -> tuple[Floats, Matches]:
+    """The inputs of every object, however unlikely, and what each matched."""
+    calibration = Calibration(detectors={}, receiver=model)
+    pipeline = Pipeline(
+        FusionSettings(method="hero-plus", min_score=0), calibration=calibration, ego=source.ego, wire=False
+    )
+    inputs = []
+
+    def described(outputs: Iterator[FusedObjects]) -> Iterator[FusedObjects]:
+        for objects in outputs:
+            inputs.append(describe(*objects.clusters, objects.records))
+            yield objects
+
+    fused = FusedTable.collect(
+        described(pipeline.replay(disturb(source.prepared, disturbance, seed, source.ego)))
+    )
+    matches = Scorer(source.prepared, source.ego).match(fused.detections())
+    return np.vstack(inputs)[matches.rows], matches

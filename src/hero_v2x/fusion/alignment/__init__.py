@@ -1,0 +1,1 @@
+"""Correcting collaborators' poses: the paper's `refinement`, and our `aligner`."""

@@ -1,0 +1,161 @@
+"""Alignment in x, y, yaw and time: one Kalman filter over every agent's pose error.
+
+Its prior is the accuracy that each declares, and its measurements are the objects that any two of them
+share, so a collaborator is reached through the others. With exact poses the prior is zero and nothing moves.
+"""
+
+import numpy as np
+
+from hero_v2x.arrays import Bools, Floats, Ints, Records
+from hero_v2x.compiled import kernel
+from hero_v2x.fusion.alignment.belief import CLOCK, POSE, Belief
+from hero_v2x.fusion.alignment.consensus import search
+from hero_v2x.fusion.alignment.matches import count_fits, normal_equations
+from hero_v2x.fusion.alignment.pose_errors import correct, relative_errors, vagueness, widen
+from hero_v2x.fusion.association import by_precision, group
+from hero_v2x.fusion.settings import Gate
+from hero_v2x.fusion.sightings import Scene
+
+# Chosen on the fit recordings.
+_SETTLED = 0.7  # metres of doubt below which nearest neighbours can be trusted
+_MARGIN = 1.0  # log-likelihood by which a search's answer must beat its best rival
+_GATE = Gate(mahalanobis=8.0, distance=4.0, variance_floor=0.3)
+_SOFTNESS = (9.0, 3.0, 1.0)  # Weights harden step by step, so that a first guess does not entrench itself.
+_AGREEMENT_MEMORY = 10.0  # boxes
+_AUDIT_BELOW = 0.35  # agreement
+_PLAINLY_WRONG = 1.5  # metres
+_AUDIT_COST, _AUDIT_PROOF = 2.0, 10.0  # log-likelihood: what each audit must beat, and the sum that convicts
+_UNKNOWNS_OF = {POSE: np.array([1.0, 1.0, 1.0, 0.0]), CLOCK: np.array([0.0, 0.0, 0.0, 1.0])}
+
+
+class Aligner:
+    """Corrects each frame's collaborators, and carries what it learned to the next."""
+
+    def __init__(self, unknown_accuracy: float, misalignment: float) -> None:
+        self._belief = Belief(unknown_accuracy)
+        self._floor = misalignment**2
+
+    def __call__(self, scene: Scene, corrections: Records) -> Records:
+        """The scene's sightings, corrected, with the error that remains in their covariances."""
+        belief = self._belief
+        belief.advance(scene.agents, scene.time, scene.heading)
+        if len(scene.agents) == 1:
+            return scene.sightings
+        corrected = np.empty(len(scene.sightings), scene.sightings.dtype)
+        start, settled, doubt = self._settle(scene, corrected)
+        usable = corrected.take(_measurements(corrected, scene.agents, settled))
+        fits = count_fits(*self._update(usable, start, doubt))
+        relative, spread = self._correct(scene, belief.errors, corrected)
+        widen(corrected, spread, self._floor)
+        _report(relative, spread, *fits, belief.peers, corrections, corrected)
+        return corrected
+
+    def _correct(self, scene: Scene, errors: Floats, corrected: Records) -> tuple[Floats, Floats]:
+        relative, spread = relative_errors(scene.agents, errors, self._belief.cov)
+        correct(scene.sightings, relative, corrected)
+        return relative, spread
+
+    def _settle(self, scene: Scene, corrected: Records) -> tuple[Floats, Bools, Floats]:
+        """Errors near enough for nearest neighbours to be right; the agents that have such; and the doubt left."""
+        start = self._belief.errors.copy()
+        _, spread = self._correct(scene, start, corrected)
+        settled = vagueness(corrected, spread) < _SETTLED
+        waiting = []
+        states = zip(
+            scene.agents["fresh"].tolist(),
+            settled.tolist(),
+            self._belief.peers["agreement"].tolist(),
+            strict=True,
+        )
+        for a, (fresh, sure, agreement) in enumerate(states):
+            if (
+                a
+                and fresh
+                and (not sure or (agreement < _AUDIT_BELOW and self._audit(a, corrected, settled, spread[a])))
+            ):
+                settled[a] = False
+                waiting.append(a)
+        # Each agent that settles is a landmark for the rest.
+        while waiting:
+            for a in waiting:
+                found = search(corrected, a, settled, spread[a])
+                if found.score - found.rival > _MARGIN:
+                    start[a] += found.errors
+                    settled[a], spread[a] = True, 0.0
+                    self._correct(scene, start, corrected)
+            if not settled[waiting].any():
+                break
+            waiting = [a for a in waiting if not settled[a]]
+        return start, settled, spread
+
+    def _audit(self, a: int, sightings: Records, settled: Bools, spread: Floats) -> bool:
+        """Whether a far larger pose or clock error keeps explaining agent `a` better. If so, widen `spread`."""
+        belief, peer = self._belief, self._belief.peers[a]
+        peer["audits"] += 1
+        kind = int(peer["audits"] % 2)
+        unknown = belief.unknown * _UNKNOWNS_OF[kind]
+        wider = np.diag(2 * unknown)  # The fault may be either agent's.
+        found = search(sightings, a, settled, spread + wider)
+        gain = -_AUDIT_COST
+        if found.distance > _PLAINLY_WRONG and found.matches >= 2:
+            gain += found.score - max(found.rival, search(sightings, a, settled, spread).score)
+        peer["suspicion"][kind] = max(peer["suspicion"][kind] + gain, 0.0)
+        if peer["suspicion"][kind] < _AUDIT_PROOF:
+            return False
+        peer["suspicion"], peer["doubted"][kind], peer["prior"] = 0.0, 1, np.maximum(peer["prior"], unknown)
+        belief.cov[4 * a : 4 * a + 4, 4 * a : 4 * a + 4] += wider
+        spread += wider
+        return True
+
+    def _update(self, sightings: Records, start: Floats, doubt: Floats) -> tuple[Records, Ints, Floats]:
+        """The Kalman update, reweighted so that wrong matches fall away. Returns its clusters, and its step."""
+        belief, loose = self._belief, sightings.copy()
+        widen(loose, doubt, 0.0)
+        members, offsets = group(loose, by_precision(loose), _GATE)
+        sightings, step = sightings.take(members), np.zeros(start.shape)
+        if belief.cov.any():
+            # (P^-1 + H)^-1 is written (I + P H)^-1 P, which also holds where a pose is exact and P singular.
+            identity, to_prior = np.eye(len(belief.cov)), (belief.errors - start).ravel()
+            for softness in _SOFTNESS:
+                information, pull = normal_equations(sightings, offsets, step, softness)
+                system = identity + belief.cov @ information
+                step = np.linalg.solve(system, to_prior + belief.cov @ pull).reshape(-1, 4)
+            cov = np.linalg.solve(system, belief.cov)
+            belief.errors, belief.cov = start + step, (cov + cov.T) / 2
+        return sightings, offsets, step
+
+
+@kernel
+def _measurements(sightings: Records, agents: Records, settled: Bools) -> Ints:
+    """Only boxes from new messages are measurements, so that a message that is reused counts once."""
+    rows, count = np.empty(len(sightings), np.int64), 0
+    for i in range(len(sightings)):
+        s = sightings[i]
+        if settled[s.agent] and agents[s.agent].fresh and not s.misses:
+            rows[count] = i
+            count += 1
+    return rows[:count]
+
+
+@kernel
+def _report(
+    relative: Floats,
+    spread: Floats,
+    matches: Ints,
+    fits: Floats,
+    chances: Floats,
+    peers: Records,
+    corrections: Records,
+    sightings: Records,
+) -> None:
+    for a in range(len(peers)):
+        c, peer = corrections[a], peers[a]
+        peer.agreement += (fits[a] - chances[a] * peer.agreement) / (chances[a] + _AGREEMENT_MEMORY)
+        c.x, c.y, c.yaw, c.clock = relative[a, 0], relative[a, 1], relative[a, 2], relative[a, 3]
+        for i in range(3):
+            for j in range(3):
+                c.covariance[i, j] = spread[a, i, j]
+        c.agreement, c.matches, c.estimated = peer.agreement, matches[a], a > 0 and matches[a] > 0
+        c.doubted = peer.doubted[POSE] or peer.doubted[CLOCK]
+    for s in sightings:
+        s.agreement = peers[s.agent].agreement

@@ -1,0 +1,114 @@
+"""What objects seen by several agents say about those agents' pose errors."""
+
+import math
+
+import numpy as np
+
+from hero_v2x.arrays import Floats, Ints, Record, Records
+from hero_v2x.compiled import inlined, kernel
+from hero_v2x.fusion.alignment.pose_errors import sensitivity
+from hero_v2x.geometry.covariance import invert, mahalanobis
+from hero_v2x.geometry.grid import build_grid, neighbours
+from hero_v2x.messages.evidence import probability
+
+# Chosen on the fit recordings.
+_NOISE = 0.01  # m^2 added to each box: two detectors do not put a car's centre in quite the same place
+_HALF_WEIGHT, _AGREEING = 4.0, 6.0  # squared Mahalanobis distances
+_NEARBY, _LONE_WEIGHT = 8.0, 0.5
+_FITS = 9.21  # 99% of a Gaussian in the plane
+
+
+@kernel
+def normal_equations(
+    sightings: Records, offsets: Ints, step: Floats, softness: float
+) -> tuple[Floats, Floats]:
+    """J^T W J and -J^T W r over all clusters, with each object's own position eliminated.
+
+    W is a sighting's precision times its probability, and a Cauchy weight on its misfit after `step`.
+    """
+    size = 4 * len(step)
+    information, pull = np.zeros((size, size)), np.zeros(size)
+    weighted, rows = np.empty((size, 2)), np.empty(size, np.int64)
+    for c in range(len(offsets) - 1):
+        first, end = offsets[c], offsets[c + 1]
+        if end - first < 2:
+            continue
+        seed = sightings[first]
+        xx = yy = xy = sum_x = sum_y = 0.0
+        count = 0
+        for i in range(first, end):
+            s = sightings[i]
+            doubt = 1 + _misfit(sightings, first, end, i, step) / (_HALF_WEIGHT * softness)
+            doubt /= probability(s.alpha_pos, s.alpha_neg)
+            a, b, ab = invert(doubt * (s.var_x + _NOISE), doubt * (s.var_y + _NOISE), doubt * s.cov_xy)
+            dx, dy = s.x - seed.x, s.y - seed.y
+            xx, yy, xy, sum_x, sum_y = (
+                xx + a,
+                yy + b,
+                xy + ab,
+                sum_x + a * dx + ab * dy,
+                sum_y + ab * dx + b * dy,
+            )
+            hx, hy = sensitivity(s)
+            for m in range(4):
+                row, wx, wy = 4 * s.agent + m, a * hx[m] + ab * hy[m], ab * hx[m] + b * hy[m]
+                rows[count], weighted[count, 0], weighted[count, 1] = row, wx, wy
+                count += 1
+                pull[row] -= wx * dx + wy * dy
+                for n in range(4):
+                    information[row, 4 * s.agent + n] += wx * hx[n] + wy * hy[n]
+        a, b, ab = invert(xx, yy, xy)
+        for m in range(count):
+            wx, wy = a * weighted[m, 0] + ab * weighted[m, 1], ab * weighted[m, 0] + b * weighted[m, 1]
+            pull[rows[m]] += wx * sum_x + wy * sum_y
+            for n in range(count):
+                information[rows[m], rows[n]] -= wx * weighted[n, 0] + wy * weighted[n, 1]
+    return information, pull
+
+
+@kernel
+def count_fits(sightings: Records, offsets: Ints, step: Floats) -> tuple[Ints, Floats, Floats]:
+    """For each agent after `step`: its boxes that match, how well they fit in sum, and how many could have.
+
+    A box far from any other agent's counts for nothing: seeing different objects is no disagreement.
+    """
+    matches, fits, chances = np.zeros(len(step), np.int64), np.zeros(len(step)), np.zeros(len(step))
+    grid, near = build_grid(sightings["x"], sightings["y"], _NEARBY), np.empty(len(sightings), np.int64)
+    for c in range(len(offsets) - 1):
+        first, end = offsets[c], offsets[c + 1]
+        for i in range(first, end):
+            s = sightings[i]
+            weight = probability(s.alpha_pos, s.alpha_neg)
+            if end - first > 1:
+                misfit = _misfit(sightings, first, end, i, step)
+                matches[s.agent] += misfit < _FITS
+                fits[s.agent] += weight * math.exp(-misfit / _AGREEING)
+                chances[s.agent] += weight
+                continue
+            for n in range(neighbours(grid, s.x, s.y, near)):
+                if sightings[near[n]].agent != s.agent:
+                    chances[s.agent] += weight * _LONE_WEIGHT
+                    break
+    return matches, fits, chances
+
+
+@inlined
+def _misfit(sightings: Records, first: int, end: int, i: int, step: Floats) -> float:
+    """Squared Mahalanobis distance from sighting `i` to its cluster's seed, or from the seed to the nearest."""
+    s, least = sightings[i], np.inf
+    x, y = _stepped(s, step)
+    for j in range(first + 1 if i == first else first, end if i == first else first + 1):
+        r = sightings[j]
+        other_x, other_y = _stepped(r, step)
+        xx, yy, xy = s.var_x + r.var_x + 2 * _NOISE, s.var_y + r.var_y + 2 * _NOISE, s.cov_xy + r.cov_xy
+        least = min(least, mahalanobis(x - other_x, y - other_y, xx, yy, xy))
+    return least
+
+
+@inlined
+def _stepped(s: Record, step: Floats) -> tuple[float, float]:
+    (hx, hy), a = sensitivity(s), s.agent
+    return (
+        s.x + step[a, 0] + hx[2] * step[a, 2] + hx[3] * step[a, 3],
+        s.y + step[a, 1] + hy[2] * step[a, 2] + hy[3] * step[a, 3],
+    )

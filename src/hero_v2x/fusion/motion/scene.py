@@ -1,0 +1,47 @@
+"""A tracker for each sender, and their tracks as one scene."""
+
+import numpy as np
+
+from hero_v2x.arrays import Records
+from hero_v2x.fusion.inbox import MAX_BEHIND
+from hero_v2x.fusion.motion.tracker import Tracker
+from hero_v2x.fusion.sightings import AGENT, SIGHTING, Heard, Scene
+from hero_v2x.messages.message import Message
+
+
+class Motion:
+    """Takes the place of `to_ego_frame` when boxes are tracked."""
+
+    def __init__(self, max_coast: float, unknown_accuracy: float) -> None:
+        self._settings = max_coast, unknown_accuracy
+        self._trackers: dict[int, Tracker] = {}
+        self._next_id = 0
+
+    def __call__(self, heard: list[Heard]) -> Scene:
+        """Every agent's tracks, at the time and in the frame of the first."""
+        now = float(heard[0].newest.time)
+        trackers = [self._follow(*messages) for messages in heard]
+        if len(self._trackers) > len(trackers):
+            self._trackers = {
+                station: t for station, t in self._trackers.items() if now - t.time <= MAX_BEHIND
+            }
+        sightings: Records = np.empty(sum([len(tracker.tracks) for tracker in trackers]), SIGHTING)
+        agents: Records = np.empty(len(heard), AGENT)
+        poses = np.array([tracker.pose for tracker in trackers])
+        first = 0
+        for agent, (tracker, (message, unread)) in enumerate(zip(trackers, heard, strict=True)):
+            first = tracker.sight(
+                now, poses, agents, agent, int(message.station), len(unread), sightings, first
+            )
+        return Scene(sightings, agents, now, poses[0, 5])
+
+    def _follow(self, newest: Message, unread: list[Message]) -> Tracker:
+        tracker = self._trackers.get(newest.station)
+        messages = unread or [newest]
+        if tracker is None or messages[0].time - tracker.time > MAX_BEHIND:
+            tracker = self._trackers[newest.station] = Tracker(*self._settings)
+        for message in messages:
+            if message.time > tracker.time:
+                tracker.consume(message, self._next_id)
+                self._next_id += len(message.proposals)
+        return tracker

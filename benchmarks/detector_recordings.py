@@ -1,6 +1,6 @@
 """Run one detector on every agent of the fixed test scenes, and write a compact recording.
 
-    python benchmarks/detector_recordings.py scenes runs/lp/detector.safetensors results/detectors/recordings/lp-small
+    python benchmarks/detector_recordings.py scenes runs/lp/detector.safetensors lp-small
 
 The scenes are generated under the first folder, unless they are already there.
 """

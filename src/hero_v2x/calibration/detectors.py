@@ -20,6 +20,7 @@ MIN_MATCHES = 50
 
 # Truth exists only at the ego's frames. Half a 10 Hz period admits sensors that are not synchronised.
 _MAX_GAP = 0.05
+_ENOUGH_OF_THE_EGOS = 500
 _TYPICAL_ERRORS = np.array([0.2, 0.1, 0.05, 0.05])
 # Chosen by cross-validation over the sequences of the fit recordings.
 # Bias is held hardest: a freer model of it learns the recording's own cars, and harms other scenes.
@@ -30,7 +31,7 @@ class Outcomes(NamedTuple):
     """Detections as recorded, with what the truth says of each."""
 
     proposals: Records
-    sequences: Ints
+    by_ego: Bools
     detectors: Ints
     hits: Bools
     """Whether it claimed a true box at IoU 0.5."""
@@ -72,18 +73,23 @@ def observe(recording: Recording, ego: str) -> Outcomes:
     proposals, messages = judged.detections.take(matches.rows), judged.frames.take(owners[matches.rows])
     proposals["score"] = matches.detections.scores
     targets = np.where(loose[:, None] >= 0, truth.boxes[loose], np.nan)
-    return Outcomes(proposals, messages["sequence"], messages["detector"], firm >= 0, targets)
+    return Outcomes(
+        proposals, messages["agent"] == recording.agents.index(ego), messages["detector"], firm >= 0, targets
+    )
 
 
 def fit_detector(outcomes: Outcomes) -> DetectorModel:
     """The model of one detector."""
     if outcomes.matched.sum() < MIN_MATCHES:
         return BUILT_IN
-    inputs, matched = describe(outcomes.proposals), outcomes.take(outcomes.matched)
+    hits = outcomes.hits[:, None].astype(float)
     existence = fit_network(
-        INPUTS, inputs, outcomes.hits[:, None] * 1.0, bernoulli, units=_UNITS, penalty=_PENALTY
+        INPUTS, describe(outcomes.proposals), hits, bernoulli, units=_UNITS, penalty=_PENALTY
     )
-    inputs, boxes = inputs[outcomes.matched], boxes_of(matched.proposals)
+    # A collaborator's errors include its misalignment with the ego, which the receiver counts separately.
+    own = outcomes.matched & outcomes.by_ego
+    matched = outcomes.take(own if own.sum() >= _ENOUGH_OF_THE_EGOS else outcomes.matched)
+    inputs, boxes = describe(matched.proposals), boxes_of(matched.proposals)
     shifts = np.einsum("nkd,nd->nk", outward_axes(matched.proposals), matched.targets[:, :2] - boxes[:, :2])
     errors = np.hstack((shifts, np.log(_sizes_like(matched.targets, boxes) / boxes[:, 3:5])))
     bias = fit_network(

@@ -35,7 +35,7 @@ _FIRST_SEED = 1000  # well away from the benchmark's
 # Chosen by cross-validation over the sequences of the fit recordings.
 _UNITS, _PENALTY, _MOST_ROWS = 10, 200.0, 120_000
 # Of two objects that are equally likely, the better placed should rank first.
-_TIGHT_SHARE = 0.5
+_TIGHT_SHARE = 0.3
 
 
 class Source(NamedTuple):
@@ -66,9 +66,12 @@ def fit_confidence(
     random = np.random.default_rng(0)
     inputs, outcomes, distances = [], [], []
     for source in sources:
+        sequences = source.prepared.frames["sequence"][source.prepared.ego_rows(source.ego)]
         for lesson, disturbance in enumerate(LESSONS):
             x, matches = _fuse(source, model, disturbance, _FIRST_SEED + lesson)
-            rows = random.permutation(len(x))[: _MOST_ROWS // (len(sources) * len(LESSONS))]
+            # One long drive must not outweigh many short ones: frames of a drive are much alike.
+            chances = random.exponential(np.bincount(sequences)[sequences[matches.detections.frames]])
+            rows = chances.argsort()[: _MOST_ROWS // (len(sources) * len(LESSONS))]
             hits = matches.claims[1:, rows].T >= 0
             placed = rows[hits[:, 0]]
             errors = matches.detections.boxes[placed, :2] - matches.truth.boxes[matches.claims[1, placed], :2]

@@ -38,7 +38,7 @@ def benchmark(
     recording
         A recording with truth.
     methods
-        By default all, or the baselines and --method. Fusion options leave the baselines as they are.
+        By default all, or the baselines and --method. Changed steps leave the baselines as they are.
     conditions
         By default all six, or only your own if you describe one.
     seeds
@@ -48,7 +48,9 @@ def benchmark(
     asked = ["ego", "nms", pipeline.fusion.method] if "method" in pipeline.fusion.model_fields_set else None
     pipelines = {}
     for method in methods or asked or get_args(Method):
-        plain = FusionSettings(method=method)
+        plain = FusionSettings(
+            method=method, **pipeline.fusion.model_dump(include={"nms_iou", "max_age", "mark_ego"})
+        )
         chosen = plain if plain.is_baseline else pipeline.fusion.model_copy(update={"method": method})
         pipelines[str(method)] = replace(pipeline, fusion=chosen)
     disturbances = {name: CONDITIONS[name] for name in conditions or ([] if custom else CONDITIONS)}

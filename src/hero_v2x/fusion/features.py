@@ -21,8 +21,16 @@ _OF_A_TRACK = (
     "hit_rate",
     "surprise",
 )
-_OF_THE_PEERS = ("peer_age", "peer_pose_error", "peer_agreement", "further_support")
-_OF_THE_BOX = ("log_variance", "log_length", "log_width", "log_height", "log_speed", "crowding")
+_OF_THE_PEERS = ("peer_age", "peer_pose_error", "peer_agreement", "further_support", "peer_moved")
+_OF_THE_BOX = (
+    "log_variance",
+    "log_length",
+    "log_width",
+    "log_height",
+    "log_speed",
+    "crowding",
+    "log_company",
+)
 _OF_THE_CLUSTER = ("centre_gap", "size_gap", "heading_gap", "own_view")
 _OF_THE_ABSENT = ("ego_view", "ego_hidden_view", "peer_view")
 INPUTS = (
@@ -37,7 +45,7 @@ _EGO, _PEER, _PEERS, _BOX, _CLUSTER, _ABSENT = (
 )
 
 _BEARINGS = 180  # two degrees: a car's width at 55 m
-_VIEW_RANGE, _NEAREST, _CROWD = 40.0, 10.0, 6.0  # metres
+_VIEW_RANGE, _NEAREST, _CROWD, _COMPANY = 40.0, 10.0, 6.0, 15.0  # metres
 
 
 @kernel
@@ -49,7 +57,7 @@ def describe(sightings: Records, offsets: Ints, objects: Records) -> Floats:
     seeds = np.empty((2, len(offsets) - 1))
     for c in range(len(offsets) - 1):
         seeds[0, c], seeds[1, c] = sightings[offsets[c]].x, sightings[offsets[c]].y
-    grid, near = build_grid(seeds[0], seeds[1], _CROWD), np.empty(len(offsets), np.int64)
+    grid, near = build_grid(seeds[0], seeds[1], _COMPANY), np.empty(len(offsets), np.int64)
     for n in range(len(objects)):
         o, row = objects[n], x[n]
         c = o.cluster
@@ -64,10 +72,14 @@ def describe(sightings: Records, offsets: Ints, objects: Records) -> Floats:
         )
         row[_BOX + 4] = 0.0 if math.isnan(o.vx) else math.log1p(math.sqrt(o.vx**2 + o.vy**2))
         # Clusters are in order of precision, so an earlier one close by may be this object seen better.
+        company = 0
         for k in range(neighbours(grid, o.x, o.y, near)):
+            other = sightings[offsets[near[k]]]
+            company += near[k] != c and other.mean_logit > 0 and not other.misses
             if near[k] < c:
                 apart = math.sqrt((seeds[0, near[k]] - o.x) ** 2 + (seeds[1, near[k]] - o.y) ** 2)
                 row[_BOX + 5] = max(row[_BOX + 5], 1 - apart / _CROWD)
+        row[_BOX + 6] = math.log1p(company)
     return x
 
 
@@ -96,6 +108,7 @@ def _describe_supporters(cluster: Records, o: Record, row: Floats, saw: Ints) ->
         _describe_track(s, row, _PEER)
         row[_PEERS], row[_PEERS + 1] = abs(s.age), math.log1p(10 * s.pose_variance)
         row[_PEERS + 2], row[_PEERS + 3] = s.agreement, support - best
+        row[_PEERS + 4] = math.log1p(5 * s.moved)
 
 
 @kernel

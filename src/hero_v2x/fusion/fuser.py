@@ -88,4 +88,5 @@ class Fuser:
         if self._steps.association == "none":
             return separate(sightings)
         order = by_evidence(sightings) if self._steps.association == "evidence" else by_precision(sightings)
-        return associate(sightings, order, self.settings.gate, self._freshness)
+        gate = self.settings.tight_gate if self._steps.alignment == "rigid" else self.settings.gate
+        return associate(sightings, order, gate, self._freshness)

@@ -23,7 +23,7 @@ class Gate(Stored):
     """tau_mah: the largest squared Mahalanobis distance."""
     distance: Positive = 6.0
     """tau_abs: the largest distance between centres, in metres."""
-    variance_floor: Positive = 0.2
+    variance_floor: Positive = 0.3
     """epsilon, in square metres. The paper's gate has no term for pose error, so this stands in for one."""
 
 
@@ -33,6 +33,13 @@ class CoarseGate(Gate):
     distance: Positive = 2.5
     """tau_abs: the largest distance between centres, in metres."""
     variance_floor: Positive = 1.0
+    """epsilon, in square metres."""
+
+
+class TightGate(Gate):
+    """The gate of `hero-plus`, whose covariances already count pose error."""
+
+    variance_floor: Positive = 0.05
     """epsilon, in square metres."""
 
 
@@ -65,7 +72,7 @@ _METHODS = {
     "ego": Steps(False, False, False, "none", "none", "max-score", "max-score"),
     "nms": Steps(True, False, False, "none", "none", "max-score", "max-score"),
     "hero": Steps(True, False, True, "translation", "evidence", "max-evidence", "beta-sum"),
-    "hero-plus": Steps(True, True, False, "rigid", "precision", "refined", "learned", 0.1),
+    "hero-plus": Steps(True, True, False, "rigid", "precision", "refined", "learned", 0.05),
 }
 
 
@@ -97,13 +104,14 @@ class FusionSettings(Stored):
     unknown_accuracy: Annotated[float, Field(gt=0, le=30)] = 2.0
     """The pose error assumed, in metres and degrees, of a sender that declares none or is found false."""
     min_score: Fraction | None = None
-    """Less confident objects are left out: 0.1 with `hero-plus`, and otherwise 0."""
+    """Less confident objects are left out: 0.05 with `hero-plus`, and otherwise 0."""
     nms_iou: Fraction = NMS_IOU
     """No two output boxes of a class overlap above this."""
     mark_ego: bool = True
     """Whether to set `is_ego`. Turn it off when the ego is not a vehicle."""
     gate: Gate = Gate()
     coarse_gate: CoarseGate = CoarseGate()
+    tight_gate: TightGate = TightGate()
     freshness: Freshness = Freshness()
 
     @model_validator(mode="after")
@@ -120,7 +128,7 @@ class FusionSettings(Stored):
         chosen = {name: getattr(self, name, None) for name in Steps._fields}
         return _METHODS[self.method]._replace(
             **{name: step for name, step in chosen.items() if step is not None}
-        )  # type: ignore[arg-type]
+        )
 
     @property
     def is_baseline(self) -> bool:

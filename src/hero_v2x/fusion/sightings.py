@@ -22,12 +22,12 @@ _HISTORY = (
     "shape_weight",
     "yaw_variance",
 )
-_ORIGIN = ("agent_x", "agent_y", "pose_variance", "agreement")
+_ORIGIN = ("agent_x", "agent_y", "moved", "pose_variance", "agreement")
 SIGHTING = record_type(
     floats=(*PROPOSAL_FLOATS, *_WEIGHTS, *_HISTORY, *_ORIGIN), ints=("label", "agent", "track")
 )
 """A `PROPOSAL`; seconds since it was detected, and the paper's S, r, f_geo and f_sem; the history of its
-track; where its agent stood, how much of var_x + var_y is that agent's pose error, and how well the agent
+track; where its agent stood, how far alignment moved it, how much of var_x + var_y is that agent's pose error, and how well the agent
 agrees with the others. `agent` is a place in the frame's list of agents, where the ego is 0."""
 
 AGENT = record_type(
@@ -115,13 +115,8 @@ def place_agent(
 @inlined
 def credit(s: Record, agents: Records, agent: int) -> None:
     """Say whose sighting this is. Until alignment finds otherwise, its pose is taken as right."""
-    s.agent, s.agent_x, s.agent_y, s.pose_variance, s.agreement = (
-        agent,
-        agents[agent].x,
-        agents[agent].y,
-        0.0,
-        1.0,
-    )
+    s.agent, s.agent_x, s.agent_y = agent, agents[agent].x, agents[agent].y
+    s.moved, s.pose_variance, s.agreement = 0.0, 0.0, 1.0
 
 
 @kernel

@@ -22,9 +22,11 @@ _MARGIN = 1.0  # log-likelihood by which a search's answer must beat its best ri
 _GATE = Gate(mahalanobis=8.0, distance=4.0, variance_floor=0.3)
 _SOFTNESS = (9.0, 3.0, 1.0)  # Weights harden step by step, so that a first guess does not entrench itself.
 _AGREEMENT_MEMORY = 10.0  # boxes
-_AUDIT_BELOW = 0.35  # agreement
-_PLAINLY_WRONG = 1.5  # metres
-_AUDIT_COST, _AUDIT_PROOF = 2.0, 10.0  # log-likelihood: what each audit must beat, and the sum that convicts
+_AUDIT_BELOW = 0.55  # agreement
+_PLAINLY_WRONG, _MISALIGNMENTS = 0.8, 7.0  # metres, plus so many of the usual misalignment
+_LEAST_MATCHES = 3
+_PROBATION = 10  # frames in a row
+_AUDIT_COST, _AUDIT_PROOF = 2.0, 20.0  # log-likelihood: what each audit must beat, and the sum that convicts
 _UNKNOWNS_OF = {POSE: np.array([1.0, 1.0, 1.0, 0.0]), CLOCK: np.array([0.0, 0.0, 0.0, 1.0])}
 
 
@@ -34,6 +36,8 @@ class Aligner:
     def __init__(self, unknown_accuracy: float, misalignment: float) -> None:
         self._belief = Belief(unknown_accuracy)
         self._floor = misalignment**2
+        self._plainly_wrong = _PLAINLY_WRONG + _MISALIGNMENTS * misalignment
+        self._tolerated = np.diag([1.0, 1.0, 0.0, 0.0]) * (2 * misalignment) ** 2
 
     def __call__(self, scene: Scene, corrections: Records) -> Records:
         """The scene's sightings, corrected, with the error that remains in their covariances."""
@@ -46,6 +50,7 @@ class Aligner:
         usable = corrected.take(_measurements(corrected, scene.agents, settled))
         fits = count_fits(*self._update(usable, start, doubt))
         relative, spread = self._correct(scene, belief.errors, corrected)
+        _acquit(corrected, belief.peers, 0.6 * self._plainly_wrong)
         widen(corrected, spread, self._floor)
         _report(relative, spread, *fits, belief.peers, corrections, corrected)
         return corrected
@@ -95,10 +100,14 @@ class Aligner:
         kind = int(peer["audits"] % 2)
         unknown = belief.unknown * _UNKNOWNS_OF[kind]
         wider = np.diag(2 * unknown)  # The fault may be either agent's.
+        settled = settled & (belief.peers["agreement"] >= _AUDIT_BELOW)
+        settled[0] = True
         found = search(sightings, a, settled, spread + wider)
         gain = -_AUDIT_COST
-        if found.distance > _PLAINLY_WRONG and found.matches >= 2:
-            gain += found.score - max(found.rival, search(sightings, a, settled, spread).score)
+        if found.distance > self._plainly_wrong and found.matches >= _LEAST_MATCHES:
+            gain += found.score - max(
+                found.rival, search(sightings, a, settled, spread + self._tolerated).score
+            )
         peer["suspicion"][kind] = max(peer["suspicion"][kind] + gain, 0.0)
         if peer["suspicion"][kind] < _AUDIT_PROOF:
             return False
@@ -135,6 +144,21 @@ def _measurements(sightings: Records, agents: Records, settled: Bools) -> Ints:
             rows[count] = i
             count += 1
     return rows[:count]
+
+
+@kernel
+def _acquit(sightings: Records, peers: Records, small: float) -> None:
+    """Believe an agent again once its correction has stayed small."""
+    moved, counts = np.zeros(len(peers)), np.zeros(len(peers))
+    for s in sightings:
+        moved[s.agent] += s.moved**2
+        counts[s.agent] += 1
+    for a in range(len(peers)):
+        peer = peers[a]
+        doubted = peer.doubted[POSE] or peer.doubted[CLOCK]
+        peer.good_frames = peer.good_frames + 1 if doubted and moved[a] < small**2 * counts[a] else 0
+        if peer.good_frames >= _PROBATION:
+            peer.doubted[POSE] = peer.doubted[CLOCK] = 0
 
 
 @kernel

@@ -9,7 +9,14 @@ from hero_v2x.compiled import kernel
 
 POSE, CLOCK = 0, 1
 PEER = np.dtype(
-    [("prior", "f8", 4), ("agreement", "f8"), ("suspicion", "f8", 2), ("doubted", "i8", 2), ("audits", "i8")]
+    [
+        ("prior", "f8", 4),
+        ("agreement", "f8"),
+        ("suspicion", "f8", 2),
+        ("doubted", "i8", 2),
+        ("audits", "i8"),
+        ("good_frames", "i8"),
+    ]
 )
 """The variances that an agent's unknowns return to; its recent agreement with the others; and, for its `POSE`
 and its `CLOCK`, the evidence so far that it is not what it declares, and whether that was proved."""

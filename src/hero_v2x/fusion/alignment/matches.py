@@ -14,7 +14,8 @@ from hero_v2x.messages.evidence import probability
 # Chosen on the fit recordings.
 _NOISE = 0.01  # m^2 added to each box: two detectors do not put a car's centre in quite the same place
 _HALF_WEIGHT, _AGREEING = 4.0, 6.0  # squared Mahalanobis distances
-_NEARBY, _LONE_WEIGHT = 8.0, 0.5
+_NEARBY = 10.0  # metres
+_LONE_WEIGHT, _HEARSAY = 1.0, 0.1
 _FITS = 9.21  # 99% of a Gaussian in the plane
 
 
@@ -70,25 +71,36 @@ def normal_equations(
 def count_fits(sightings: Records, offsets: Ints, step: Floats) -> tuple[Ints, Floats, Floats]:
     """For each agent after `step`: its boxes that match, how well they fit in sum, and how many could have.
 
-    A box far from any other agent's counts for nothing: seeing different objects is no disagreement.
+    A box that the ego lacks counts against its agent only if the ego has one nearby that the agent lacks:
+    seeing different objects is no disagreement. Fits between collaborators count for little, since they may
+    share a fault.
     """
     matches, fits, chances = np.zeros(len(step), np.int64), np.zeros(len(step)), np.zeros(len(step))
-    grid, near = build_grid(sightings["x"], sightings["y"], _NEARBY), np.empty(len(sightings), np.int64)
-    for c in range(len(offsets) - 1):
+    seen = np.zeros((len(offsets) - 1, len(step)), np.bool_)
+    places = np.empty((2, len(seen)))
+    for c in range(len(seen)):
+        places[0, c], places[1, c] = sightings[offsets[c]].x, sightings[offsets[c]].y
+        for i in range(offsets[c], offsets[c + 1]):
+            seen[c, sightings[i].agent] = True
+    grid, near = build_grid(places[0], places[1], _NEARBY), np.empty(len(seen), np.int64)
+    for c in range(len(seen)):
         first, end = offsets[c], offsets[c + 1]
+        count = 0 if seen[c, 0] else neighbours(grid, places[0, c], places[1, c], near)
         for i in range(first, end):
             s = sightings[i]
             weight = probability(s.alpha_pos, s.alpha_neg)
+            for n in range(count):
+                if seen[near[n], 0] and not seen[near[n], s.agent]:
+                    chances[s.agent] += weight * _LONE_WEIGHT
+                    break
             if end - first > 1:
-                misfit = _misfit(sightings, first, end, i, step)
+                misfit, weight = (
+                    _misfit(sightings, first, end, i, step),
+                    weight * (1.0 if seen[c, 0] else _HEARSAY),
+                )
                 matches[s.agent] += misfit < _FITS
                 fits[s.agent] += weight * math.exp(-misfit / _AGREEING)
                 chances[s.agent] += weight
-                continue
-            for n in range(neighbours(grid, s.x, s.y, near)):
-                if sightings[near[n]].agent != s.agent:
-                    chances[s.agent] += weight * _LONE_WEIGHT
-                    break
     return matches, fits, chances
 
 

@@ -75,6 +75,7 @@ def correct(sightings: Records, relative: Floats, corrected: Records) -> None:
             )
             move(s, matrix)
             s.agent_x, s.agent_y = pose[0], pose[1]
+            s.moved = math.sqrt((s.x - sightings[i].x) ** 2 + (s.y - sightings[i].y) ** 2)
 
 
 @kernel

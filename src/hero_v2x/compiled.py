@@ -29,8 +29,11 @@ def kernel(function: Function) -> Function:
 
 
 def inlined(function: Function) -> Function:
-    """A `kernel` for small functions in inner loops, where a call would cost more than the work."""
-    return _compile(function, forceinline=True)
+    """A `kernel` for inner loops, where a call would cost more than the work. It cannot allocate arrays.
+
+    It also counts no references to the arrays that it is given, which made scoring five times slower.
+    """
+    return _compile(function, forceinline=True, _nrt=False)
 
 
 def callable_from_kernels(function: Function) -> Function:

@@ -13,5 +13,8 @@ class Stored(BaseModel):
 
 def explain(error: ValidationError) -> str:
     """The first few faults, on one line."""
-    faults = [(".".join(map(str, fault["loc"])), fault["msg"]) for fault in error.errors()[:3]]
+    faults = [
+        (".".join(map(str, fault["loc"])), fault["msg"].removeprefix("Value error, "))
+        for fault in error.errors()[:3]
+    ]
     return "; ".join(f"{key}: {cause}" if key else cause for key, cause in faults)

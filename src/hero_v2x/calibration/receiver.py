@@ -79,14 +79,14 @@ def fit_confidence(
             outcomes.append(hits)
             distances.append(squared_distances(errors, *matches.detections.covariances[placed].T))
             progress(len(inputs), len(sources) * len(LESSONS) + 1)
-    x, hits = np.vstack(inputs), np.vstack(outcomes).astype(float)
-    if min(hits[:, 0].sum(), (1 - hits[:, 0]).sum()) < MIN_OUTCOMES:
+    x, matched = np.vstack(inputs), np.vstack(outcomes).astype(float)
+    if min(matched[:, 0].sum(), (1 - matched[:, 0]).sum()) < MIN_OUTCOMES:
         return model
-    merit = hits @ [[1 - _TIGHT_SHARE], [_TIGHT_SHARE]]
+    merit = matched @ [[1 - _TIGHT_SHARE], [_TIGHT_SHARE]]
     ranking = fit_network(INPUTS, x, merit, bernoulli, units=_UNITS, penalty=_PENALTY)
     scale = model.variance_scale * np.quantile(np.concatenate(distances), 0.95) / CHI2_95
     return ReceiverModel(
-        confidence=_as_probability(ranking, x, hits[:, :1]),
+        confidence=_as_probability(ranking, x, matched[:, :1]),
         misalignment=model.misalignment,
         variance_scale=float(f"{np.clip(scale, 0.01, 100):.3g}"),
     )

@@ -2,7 +2,7 @@
 
 import sys
 
-from cyclopts import App
+from cyclopts import App, CycloptsError
 
 from hero_v2x import __version__
 from hero_v2x.errors import HeroError
@@ -43,7 +43,9 @@ _EXTRAS = {
 def main(arguments: list[str] | None = None) -> int:
     """Run a command, and return its exit status."""
     try:
-        app(arguments)
+        app(arguments, print_error=False, exit_on_error=False)
+    except CycloptsError as error:
+        return _fail(_explain(error), status=2)
     except (HeroError, OSError) as error:
         return _fail(str(error))
     except ImportError as error:
@@ -56,6 +58,16 @@ def main(arguments: list[str] | None = None) -> int:
     return 0
 
 
-def _fail(cause: str) -> int:
+def _explain(error: CycloptsError) -> str:
+    """cyclopts passes on pydantic's whole report, with its links and type names."""
+    from pydantic import ValidationError
+
+    from hero_v2x.stored import explain
+
+    cause = error.__cause__ or error.__context__
+    return explain(cause) if isinstance(cause, ValidationError) else str(error)
+
+
+def _fail(cause: str, status: int = 1) -> int:
     print(f"hero: error: {cause}", file=sys.stderr)
-    return 1
+    return status

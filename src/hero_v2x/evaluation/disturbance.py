@@ -11,6 +11,7 @@ from pydantic import Field
 
 from hero_v2x.arrays import Floats
 from hero_v2x.compiled import kernel
+from hero_v2x.geometry.poses import wrap_angle
 from hero_v2x.recordings.recording import Recording
 from hero_v2x.stored import Stored
 
@@ -21,7 +22,7 @@ DRIFT_SECONDS = 10.0
 class Disturbance(Stored):
     """What goes wrong."""
 
-    sigma: Annotated[float, Field(ge=0, le=180)] = 0.0
+    sigma: Annotated[float, Field(ge=0, le=45)] = 0.0
     """Pose error of every agent, the ego too: per axis, in metres for x and y and in degrees for yaw."""
     noise: Literal["drift", "white"] = "drift"
     """A Gauss-Markov process like GNSS error, or a fresh draw for each message, as in HEAL."""
@@ -74,6 +75,7 @@ def disturb(recording: Recording, disturbance: Disturbance, seed: int = 0, ego: 
             _correlate(errors, np.exp(-np.diff(stream["time"]) / DRIFT_SECONDS))
         for (name, scale), error in zip(sigma.items(), errors.T, strict=True):
             stream[name] += scale * error
+        stream["yaw"] = np.where(np.abs(stream["yaw"]) > math.tau, wrap_angle(stream["yaw"]), stream["yaw"])
         if collaborator[start]:
             stream["arrival"] += disturbance.delay
             keep[start:end] = loss_random.random(len(stream)) >= disturbance.loss

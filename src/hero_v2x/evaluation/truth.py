@@ -7,7 +7,7 @@ import numpy as np
 from hero_v2x.arrays import Bools, Floats, Ints, boxes_of, offsets_of
 from hero_v2x.compiled import kernel
 from hero_v2x.errors import InputError
-from hero_v2x.geometry.poses import relative_matrix, transform_box
+from hero_v2x.geometry.poses import relative_matrix, transform_boxes
 from hero_v2x.recordings.recording import Recording, find_rows
 
 
@@ -45,6 +45,7 @@ def _from_world(boxes: Floats, offsets: Ints, poses: Floats) -> None:
     world = np.zeros(6)
     for frame in range(len(poses)):
         agent_from_world = relative_matrix(poses[frame], world)
-        for i in range(offsets[frame], offsets[frame + 1]):
-            box = boxes[i]
-            box[0], box[1], box[2], box[6] = transform_box(agent_from_world, box[0], box[1], box[2], box[6])
+        seen = transform_boxes(agent_from_world, boxes[offsets[frame] : offsets[frame + 1]])
+        for i in range(len(seen)):
+            for k in range(7):
+                boxes[offsets[frame] + i, k] = seen[i, k]

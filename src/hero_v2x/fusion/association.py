@@ -19,14 +19,16 @@ def by_evidence(sightings: Records) -> Ints:
 
 def by_precision(sightings: Records) -> Ints:
     """Indices by rising variance, so that the best placed sighting seeds its cluster."""
-    order: Ints = (sightings["var_x"] + sightings["var_y"]).argsort(kind="stable")
+    order: Ints = (sightings["var_x"] + sightings["var_y"]).argsort()
     return order
 
 
 def associate(sightings: Records, order: Ints, gate: Gate, freshness: Freshness | None = None) -> Clusters:
     """In `order`, each free sighting seeds a cluster and takes every other agent's closest one in the gate."""
     members, offsets = group(sightings, order, gate, freshness)
-    return Clusters(sightings.take(members), offsets)
+    grouped = np.empty(len(members), sightings.dtype)
+    _gather(sightings, members, grouped)
+    return Clusters(grouped, offsets)
 
 
 def group(
@@ -40,6 +42,13 @@ def group(
 def separate(sightings: Records) -> Clusters:
     """Each sighting alone, as in classic late fusion, where only the final NMS relates them."""
     return Clusters(sightings, np.arange(len(sightings) + 1))
+
+
+@kernel
+def _gather(sightings: Records, rows: Ints, gathered: Records) -> None:
+    """`ndarray.take` spends longer on a record's fields than this does on a small frame."""
+    for i in range(len(rows)):
+        gathered[i] = sightings[rows[i]]
 
 
 @kernel

@@ -44,7 +44,7 @@ _EGO, _PEER, _PEERS, _BOX, _CLUSTER, _ABSENT = (
     for name in ("ego_present", "peer_present", "peer_age", "log_variance", "centre_gap", "ego_view")
 )
 
-_BEARINGS = 180  # two degrees: a car's width at 55 m
+_BEARINGS = 256  # a power of two; a cell is about a car's width at 80 m
 _VIEW_RANGE, _NEAREST, _CROWD, _COMPANY = 40.0, 10.0, 6.0, 15.0  # metres
 
 
@@ -83,7 +83,7 @@ def describe(sightings: Records, offsets: Ints, objects: Records) -> Floats:
     return x
 
 
-@kernel
+@inlined
 def _describe_supporters(cluster: Records, o: Record, row: Floats, saw: Ints) -> None:
     peer, best, support = -1, 0.0, 0.0
     for i in range(len(cluster)):
@@ -111,7 +111,7 @@ def _describe_supporters(cluster: Records, o: Record, row: Floats, saw: Ints) ->
         row[_PEERS + 4] = math.log1p(5 * s.moved)
 
 
-@kernel
+@inlined
 def _describe_track(s: Record, row: Floats, at: int) -> None:
     row[at], row[at + 1], row[at + 2], row[at + 3] = (
         1.0,
@@ -127,7 +127,7 @@ def _describe_track(s: Record, row: Floats, at: int) -> None:
     )
 
 
-@kernel
+@inlined
 def _describe_absentees(o: Record, places: Floats, horizons: Floats, saw: Ints, row: Floats) -> None:
     """How good a view the agents had that do not see this object. No agent can see itself."""
     for a in range(len(places)):
@@ -135,7 +135,7 @@ def _describe_absentees(o: Record, places: Floats, horizons: Floats, saw: Ints, 
         away = math.sqrt(dx**2 + dy**2)
         if saw[a] == o.cluster or not away > o.length / 2 + 1:
             continue
-        clear = away < horizons[a, _bearing(math.atan2(dy, dx))] + 2
+        clear = away < horizons[a, _bearing(dx, dy)] + 2
         if a == 0:
             row[_ABSENT + (not clear)] = _view(away)
         elif clear:
@@ -156,14 +156,14 @@ def _horizons(sightings: Records) -> tuple[Floats, Floats]:
         away = math.sqrt(dx**2 + dy**2)
         if s.misses or away < s.length / 2:
             continue
-        bearing = math.atan2(dy, dx)
-        half = (abs(math.sin(bearing - s.yaw)) * s.length + abs(math.cos(bearing - s.yaw)) * s.width) / (
-            2 * away
-        )
-        first = _bearing(bearing - half)
-        for step in range((_bearing(bearing + half) - first) % _BEARINGS + 1):
-            cell = (first + step) % _BEARINGS
+        cos, sin = math.cos(s.yaw), math.sin(s.yaw)
+        half = (abs(cos * dy - sin * dx) * s.length + abs(cos * dx + sin * dy) * s.width) / (2 * away**2)
+        cell, last = _bearing(dx + half * dy, dy - half * dx), _bearing(dx - half * dy, dy + half * dx)
+        while True:
             horizons[s.agent, cell] = min(horizons[s.agent, cell], away)
+            if cell == last:
+                break
+            cell = (cell + 1) & (_BEARINGS - 1)
     return places, horizons
 
 
@@ -173,5 +173,7 @@ def _view(distance: float) -> float:
 
 
 @inlined
-def _bearing(angle: float) -> int:
-    return math.floor(angle / (2 * math.pi) * _BEARINGS) % _BEARINGS
+def _bearing(dx: float, dy: float) -> int:
+    """A direction's cell. Measured round a diamond, not a circle, it needs no arctangent."""
+    slope = dy / (abs(dx) + abs(dy))
+    return math.floor((slope if dx >= 0 else 2 - slope) * (_BEARINGS / 4)) & (_BEARINGS - 1)

@@ -10,7 +10,7 @@ from hero_v2x.fusion.alignment.corrections import no_corrections
 from hero_v2x.fusion.alignment.refinement import refine_poses
 from hero_v2x.fusion.association import associate, by_evidence, by_precision, separate
 from hero_v2x.fusion.freshness import weigh
-from hero_v2x.fusion.identity import Identities
+from hero_v2x.fusion.identity import identify
 from hero_v2x.fusion.inbox import Inbox
 from hero_v2x.fusion.motion.scene import Motion
 from hero_v2x.fusion.objects import FusedObjects, draft_objects, one_box_each
@@ -32,13 +32,11 @@ class Fuser:
         model = model or shipped()
         self._steps = steps = settings.steps
         self._inbox = Inbox(settings.max_age if steps.collaborate else None)
-        self._to_ego_frame = (
-            Motion(settings.max_coast, settings.unknown_accuracy) if steps.tracking else to_ego_frame
-        )
+        self._motion = Motion(settings.max_coast, settings.unknown_accuracy) if steps.tracking else None
         self._freshness = settings.freshness if steps.delay_handling else None
         self._aligner = Aligner(settings.unknown_accuracy, model.misalignment)
         self._geometry, self._semantics = geometry_rule(settings, model), semantic_rule(settings, model)
-        self._identities = Identities()
+        self._next_id = 0
 
     @property
     def rejected(self) -> Counter[str]:
@@ -50,6 +48,7 @@ class Fuser:
         try:
             if isinstance(message, Message):
                 message.check()
+                # The caller may reuse its array before the next frame.
                 message = replace(message, proposals=message.proposals.copy())
             else:
                 message = decode(message)
@@ -61,9 +60,12 @@ class Fuser:
 
     def fuse(self, own: Message) -> FusedObjects:
         """The objects at the time and in the frame of the ego's own message. A bad one raises `MessageError`."""
+        if not isinstance(own, Message):
+            raise MessageError(f"fuse takes the ego's own Message, not {type(own).__name__}")
         own.check()
         settings = self.settings
-        scene = self._to_ego_frame(self._inbox.collect(own))
+        heard = self._inbox.collect(own)
+        scene = self._motion.to_present(heard) if self._motion else to_ego_frame(heard)
         weigh(scene.sightings, settings.min_reliability, self._freshness)
         corrections = no_corrections(scene.agents)
         clusters = self._associate(self._align(scene, corrections))
@@ -71,8 +73,9 @@ class Fuser:
         self._geometry(*clusters, objects)
         self._semantics(*clusters, objects)
         objects = one_box_each(objects, settings.nms_iou, self._steps.min_score, settings.mark_ego)
-        if self._steps.tracking:
-            self._identities.assign(objects, clusters)
+        if self._motion:
+            identities, self._next_id = identify(objects, *clusters, self._next_id)
+            self._motion.remember(identities)
         return FusedObjects(objects, clusters, corrections)
 
     def _align(self, scene: Scene, corrections: Records) -> Records:

@@ -3,7 +3,7 @@
 from typing import TypeAlias
 
 from hero_v2x.arrays import Floats
-from hero_v2x.compiled import inlined, kernel
+from hero_v2x.compiled import inlined
 from hero_v2x.geometry.covariance import invert
 
 Row: TypeAlias = tuple[float, float, float, float]
@@ -32,7 +32,7 @@ def project(cov: Floats, hx: Row, hy: Row) -> tuple[float, float, float]:
     return _dot(hx, px), _dot(hy, py), _dot(hx, py)
 
 
-@kernel
+@inlined
 def update(
     state: Floats, cov: Floats, hx: Row, hy: Row, dx: float, dy: float, xx: float, yy: float, xy: float
 ) -> None:

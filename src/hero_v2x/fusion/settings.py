@@ -39,6 +39,8 @@ class CoarseGate(Gate):
 class TightGate(Gate):
     """The gate of `hero-plus`, whose covariances already count pose error."""
 
+    distance: Positive = 4.5
+    """tau_abs: the largest distance between centres, in metres."""
     variance_floor: Positive = 0.05
     """epsilon, in square metres."""
 
@@ -99,7 +101,7 @@ class FusionSettings(Stored):
     """The least p of an ego proposal that anchors the paper's refinement."""
     max_age: Annotated[float, Field(gt=0, le=1.5)] = 1.0
     """Seconds after which a collaborator's newest message is no longer used."""
-    max_coast: Annotated[float, Field(ge=0, le=10)] = 1.5
+    max_coast: Annotated[float, Field(ge=0, le=10)] = 1.0
     """Seconds for which a track is carried after its sender last saw it."""
     unknown_accuracy: Annotated[float, Field(gt=0, le=30)] = 2.0
     """The pose error assumed, in metres and degrees, of a sender that declares none or is found false."""

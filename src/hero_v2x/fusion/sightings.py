@@ -7,7 +7,13 @@ import numpy as np
 
 from hero_v2x.arrays import Floats, Ints, Record, Records, record_type
 from hero_v2x.compiled import inlined, kernel
-from hero_v2x.geometry.poses import relative_matrix, rotate_covariance, rotate_vector, transform_box
+from hero_v2x.geometry.poses import (
+    level_turn,
+    relative_matrix,
+    rotate_covariance,
+    rotate_vector,
+    transform_box,
+)
 from hero_v2x.messages.message import Message
 from hero_v2x.messages.proposals import PROPOSAL_FLOATS
 
@@ -24,17 +30,19 @@ _HISTORY = (
 )
 _ORIGIN = ("agent_x", "agent_y", "moved", "pose_variance", "agreement")
 SIGHTING = record_type(
-    floats=(*PROPOSAL_FLOATS, *_WEIGHTS, *_HISTORY, *_ORIGIN), ints=("label", "agent", "track")
+    floats=(*PROPOSAL_FLOATS, *_WEIGHTS, *_HISTORY, *_ORIGIN), ints=("label", "agent", "row", "identity")
 )
 """A `PROPOSAL`; seconds since it was detected, and the paper's S, r, f_geo and f_sem; the history of its
-track; where its agent stood, how far alignment moved it, how much of var_x + var_y is that agent's pose error, and how well the agent
-agrees with the others. `agent` is a place in the frame's list of agents, where the ego is 0."""
+track; where its agent stood, how far alignment moved it, how much of var_x + var_y is pose error, and how
+well its agent agrees with the ego. `agent` and `row` are places in the `Scene`, where the ego is agent 0.
+`identity` is the id of the object that its track was last part of, or -1."""
 
 AGENT = record_type(
-    floats=("x", "y", "xy_variance", "yaw_variance", "xy_jitter", "yaw_jitter"), ints=("station", "fresh")
+    floats=("x", "y", "xy_variance", "yaw_variance", "xy_jitter", "yaw_jitter"),
+    ints=("station", "fresh", "belied"),
 )
 """Where an agent says that it was, in the ego frame; the variance of that pose (NaN if unknown) and of the
-part that changes quickly; and whether its message is new in this frame."""
+part that changes quickly; whether its message is new in this frame; and whether its jitter belies what it declares."""
 
 HEADING_NOISE = 0.01
 """Square radians of heading error for each square metre of var_x + var_y. The wire has no heading variance."""
@@ -78,10 +86,10 @@ def to_ego_frame(heard: list[Heard]) -> Scene:
     return Scene(sightings, agents, now, poses[0, 5])
 
 
-@kernel
-def move(p: Record, matrix: Floats) -> None:
+@inlined
+def move(p: Record, matrix: Floats, turn: float) -> None:
     """Put a proposal or sighting into another frame: its box, covariance and velocity."""
-    p.x, p.y, p.z, p.yaw = transform_box(matrix, p.x, p.y, p.z, p.yaw)
+    p.x, p.y, p.z, p.yaw = transform_box(matrix, turn, p.x, p.y, p.z, p.yaw)
     p.var_x, p.var_y, p.cov_xy = rotate_covariance(matrix, p.var_x, p.var_y, p.cov_xy)
     p.vx, p.vy = rotate_vector(matrix, p.vx, p.vy)
     # Rounding, or a sensor that looks straight down, must not leave a covariance that has no inverse.
@@ -104,6 +112,7 @@ def place_agent(
     """Fill in `agents[agent]`, whose pose in the world is `poses[agent]`."""
     a, ego_from_agent = agents[agent], relative_matrix(poses[0], poses[agent])
     a.x, a.y, a.station, a.fresh = ego_from_agent[0, 3], ego_from_agent[1, 3], station, unread > 0
+    a.belied = False
     a.xy_variance, a.yaw_variance, a.xy_jitter, a.yaw_jitter = (
         xy_variance,
         yaw_variance,
@@ -124,15 +133,17 @@ def _place(
     proposals: Records, poses: Floats, agents: Records, agent: int, age: float, sightings: Records, start: int
 ) -> int:
     ego_from_agent = relative_matrix(poses[0], poses[agent])
+    turn = level_turn(ego_from_agent)
     for i in range(len(proposals)):
         p, s = proposals[i], sightings[start + i]
         s.x, s.y, s.z, s.length, s.width, s.height, s.yaw = p.x, p.y, p.z, p.length, p.width, p.height, p.yaw
         s.score, s.alpha_pos, s.alpha_neg, s.nu, s.label = p.score, p.alpha_pos, p.alpha_neg, p.nu, p.label
         s.var_x, s.var_y, s.cov_xy, s.vx, s.vy = p.var_x, p.var_y, p.cov_xy, p.vx, p.vy
         if agent:
-            move(s, ego_from_agent)
+            move(s, ego_from_agent, turn)
         credit(s, agents, agent)
-        s.age, s.track, s.hits, s.misses, s.hit_rate, s.surprise = age, -1, 1.0, 0.0, 1.0, 0.0
+        s.row, s.identity = start + i, -1
+        s.age, s.hits, s.misses, s.hit_rate, s.surprise = age, 1.0, 0.0, 1.0, 0.0
         s.mean_logit = s.best_logit = math.log(p.alpha_pos / p.alpha_neg)
         s.shape_weight, s.yaw_variance = 1 / (p.var_x + p.var_y), HEADING_NOISE * (p.var_x + p.var_y)
     return start + len(proposals)

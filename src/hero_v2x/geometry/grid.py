@@ -22,21 +22,21 @@ def build_grid(xs: Floats, ys: Floats, radius: float) -> Grid:
     for i in range(len(xs) - 1, -1, -1):
         bucket = _bucket(_cell(xs[i], radius), _cell(ys[i], radius), buckets)
         following[i], first[bucket] = first[bucket], i
-    return first, following, xs, ys, radius
+    return first, following, xs.copy(), ys.copy(), radius
 
 
 @inlined
 def neighbours(grid: Grid, x: float, y: float, found: Ints) -> int:
-    """Put the points within the grid's radius of (x, y) into `found`, and return how many they are."""
+    """Put the points within the grid's radius of (x, y) into `found`, which has room for all; return their number."""
     first, following, xs, ys, radius = grid
     left, bottom = _cell(x - radius, radius), _cell(y - radius, radius)
     count = 0
     for corner in range(4):
         i = first[_bucket(left + corner % 2, bottom + corner // 2, len(first))]
         while i >= 0:
-            if (xs[i] - x) ** 2 + (ys[i] - y) ** 2 <= radius**2:
-                found[count] = i
-                count += 1
+            # No branch: a point outside the radius is overwritten by the next.
+            found[count] = i
+            count += (xs[i] - x) ** 2 + (ys[i] - y) ** 2 <= radius**2
             i = following[i]
     return count
 
@@ -44,7 +44,7 @@ def neighbours(grid: Grid, x: float, y: float, found: Ints) -> int:
 @inlined
 def _cell(coordinate: float, radius: float) -> int:
     # Cells are a little over two radii wide, so a search touches two by two of them despite rounding.
-    return math.floor(coordinate / (2.001 * radius))
+    return math.floor(coordinate * (1 / (2.001 * radius)))
 
 
 @inlined

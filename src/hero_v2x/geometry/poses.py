@@ -75,14 +75,26 @@ def relative_matrix(target: Floats, source: Floats) -> Floats:
 
 
 @inlined
-def transform_box(m: Floats, x: float, y: float, z: float, yaw: float) -> tuple[float, float, float, float]:
-    """A box's centre and yaw in another frame. The box stays upright there."""
-    heading_x, heading_y = rotate_vector(m, math.cos(yaw), math.sin(yaw))
+def level_turn(m: Floats) -> float:
+    """The angle by which `m` turns every heading; NaN if it tilts, since each then turns differently."""
+    return math.atan2(m[1, 0], m[0, 0]) if m[2, 0] == 0 and m[2, 1] == 0 and m[2, 2] > 0 else math.nan
+
+
+@inlined
+def transform_box(
+    m: Floats, turn: float, x: float, y: float, z: float, yaw: float
+) -> tuple[float, float, float, float]:
+    """A box's centre and yaw in another frame, where it stays upright. `turn` is `level_turn(m)`."""
+    if math.isnan(turn):
+        heading_x, heading_y = rotate_vector(m, math.cos(yaw), math.sin(yaw))
+        yaw = math.atan2(heading_y, heading_x)
+    else:
+        yaw = wrap_angle(yaw + turn)
     return (
         m[0, 0] * x + m[0, 1] * y + m[0, 2] * z + m[0, 3],
         m[1, 0] * x + m[1, 1] * y + m[1, 2] * z + m[1, 3],
         m[2, 0] * x + m[2, 1] * y + m[2, 2] * z + m[2, 3],
-        math.atan2(heading_y, heading_x),
+        yaw,
     )
 
 
@@ -104,8 +116,8 @@ def rotate_covariance(m: Floats, var_x: float, var_y: float, cov_xy: float) -> t
 @kernel
 def transform_boxes(matrix: Floats, boxes: Floats) -> Floats:
     """Boxes (n, 7) moved by a (4, 4) matrix."""
-    moved = boxes.copy()
+    moved, turn = boxes.copy(), level_turn(matrix)
     for i in range(len(moved)):
         box = moved[i]
-        box[0], box[1], box[2], box[6] = transform_box(matrix, box[0], box[1], box[2], box[6])
+        box[0], box[1], box[2], box[6] = transform_box(matrix, turn, box[0], box[1], box[2], box[6])
     return moved

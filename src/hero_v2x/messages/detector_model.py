@@ -73,8 +73,9 @@ class DetectorModel(Stored):
         _fill(p, "alpha_pos", np.maximum(total * real, 1))
         _fill(p, "alpha_neg", np.maximum(total * (1 - real), 1))
 
-        bias = self.bias(inputs) * bare[:, None]
-        shift = np.einsum("nk,nkd->nd", bias[:, :2], outward_axes(p))
+        # A bad value stays in its own field, so that the check which follows names the right one.
+        bias = np.nan_to_num(self.bias(inputs), posinf=0, neginf=0) * bare[:, None]
+        shift = np.einsum("nk,nkd->nd", bias[:, :2], np.nan_to_num(outward_axes(p)))
         p["x"] += shift[:, 0]
         p["y"] += shift[:, 1]
         p["length"] *= np.exp(bias[:, 2])

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 from numbers import Integral
+from operator import le
 
 from hero_v2x.arrays import Records
 from hero_v2x.errors import MessageError
@@ -18,7 +19,7 @@ HEADER_LIMITS = {
     "xy_std": Limit(0.0, 1e6, "must be zero or more metres"),
     "yaw_std": Limit(0.0, 6.5, "must be from zero to about one turn, in radians (not degrees)"),
 }
-_CHECKS = [(name, *limit) for name, limit in HEADER_LIMITS.items()]
+_LOW, _HIGH, _ = zip(*HEADER_LIMITS.values(), strict=True)
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -47,7 +48,9 @@ class Message:
             raise MessageError(f"station is {self.station!r}, and must be a whole number from 0 to 2^32 - 1")
         try:
             values = (self.time, *self.pose, self.xy_std, self.yaw_std)
-            for value, (name, low, high, rule) in zip(values, _CHECKS, strict=True):
+            if len(values) == len(_LOW) and all(map(le, _LOW, values)) and all(map(le, values, _HIGH)):
+                return
+            for value, (name, (low, high, rule)) in zip(values, HEADER_LIMITS.items(), strict=True):
                 if not low <= value <= high and not (name.endswith("_std") and math.isnan(value)):
                     raise MessageError(f"{name} is {value}, and {rule}")
         except MessageError:

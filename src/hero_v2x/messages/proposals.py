@@ -31,7 +31,10 @@ class Limit(NamedTuple):
 
 # The outer bounds only keep arithmetic finite: no real value comes near them.
 COORDINATE = Limit(-1e8, 1e8, "must be a finite number of metres")
-ANGLE = Limit(-1e6, 1e6, "must be a finite angle in radians")
+# Two turns either way admits every convention in radians, and few headings in degrees.
+ANGLE = Limit(
+    -4 * math.pi, 4 * math.pi, "must be an angle in radians (not degrees), within two turns of zero"
+)
 _SIZE = Limit(1e-6, 1e4, "must be a size above zero, in metres")
 _ALPHA = Limit(1.0, 1e30, "must be finite and at least 1")
 _POSITIVE = Limit(1e-30, 1e30, "must be finite and above zero")
@@ -52,7 +55,10 @@ _COV_XY, _VX, _LABEL = PROPOSAL_FLOATS.index("cov_xy"), PROPOSAL_FLOATS.index("v
 
 def make_proposals(boxes: ArrayLike, **columns: ArrayLike) -> Records:
     """Proposals from boxes (n, 7) and other `PROPOSAL` fields by name. What is not given is NaN."""
-    boxes = np.asarray(boxes, np.float64)
+    try:
+        boxes = np.asarray(boxes, np.float64)
+    except (ValueError, TypeError) as error:
+        raise MessageError(f"boxes must be numbers of shape (n, 7): {error}") from error
     if boxes.size and (boxes.ndim != 2 or boxes.shape[1] != 7):
         raise MessageError(f"boxes must have shape (n, 7) for {', '.join(BOX_FIELDS)}, not {boxes.shape}")
     proposals = np.empty(len(boxes), PROPOSAL)

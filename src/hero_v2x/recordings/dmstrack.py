@@ -30,7 +30,7 @@ def import_dmstrack(
     detector: Literal["pointpillars", "cobevt"] = "pointpillars",
     note: Callable[[str], None] = lambda text: None,
 ) -> Recording:
-    """Each car's PointPillars boxes, or CoBEVT's fused ones as the ego's. Poses are declared exact, as the labels are."""
+    """Each car's PointPillars boxes, or CoBEVT's fused ones as the ego's. Poses are declared exact."""
     root = source / "AB3DMOT" if (source / "AB3DMOT").is_dir() else source
     name = "val" if split == "test" else "train"
     labels = root / f"scripts/KITTI/v2v4real_{name}_label"

@@ -85,6 +85,14 @@ def provenance(details: Mapping[str, Any] | None) -> str:
     )
 
 
+def written_by_us(path: Path) -> bool:
+    """Whether this is a whole Parquet file from `write_table`."""
+    try:
+        return _METADATA_KEY in (pq.read_schema(path).metadata or {})
+    except pa.ArrowException:
+        return False
+
+
 def _read_parquet(path: Path) -> Any:
     try:
         with pq.ParquetFile(path) as file:

@@ -1,6 +1,5 @@
 """The rules of the recording format: from tables to a checked, sorted `Recording`."""
 
-import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -9,7 +8,7 @@ import numpy as np
 from hero_v2x.arrays import BOX_FIELDS, Floats, Ints, Records, boxes_of, offsets_of
 from hero_v2x.messages.classes import number_classes
 from hero_v2x.messages.message import HEADER_LIMITS
-from hero_v2x.messages.proposals import GROUPS, LIMITS, PROPOSAL, PROPOSAL_FLOATS, Limit
+from hero_v2x.messages.proposals import GROUPS, LIMITS, PROPOSAL, PROPOSAL_FLOATS
 from hero_v2x.recordings.recording import FRAME, FRAME_FLOATS, TRUTH, Recording, find_rows
 from hero_v2x.recordings.table import Table, renumber
 
@@ -22,9 +21,6 @@ LONE_SEQUENCE = "0"
 """The sequence of a table that names none."""
 LONE_PERIOD = 0.1
 """Seconds between the frames of detections that come without a `frames` table."""
-
-# Two turns either way admits every convention in radians, and few headings in degrees.
-_BOX_YAW = Limit(-4 * math.pi, 4 * math.pi, "must be a finite angle in radians (not degrees)")
 
 
 def from_columns(
@@ -70,8 +66,7 @@ def from_tables(source: str, frames: Table | None, detections: Table, truth: Tab
 def read_boxes(table: Table) -> Floats:
     """The boxes of any table that has them, (n, 7)."""
     table.require(*BOX_FIELDS)
-    limits = LIMITS | {"yaw": _BOX_YAW}
-    return np.column_stack([table.numbers(name, limits[name]) for name in BOX_FIELDS])
+    return np.column_stack([table.numbers(name, LIMITS[name]) for name in BOX_FIELDS])
 
 
 def _implied_frames(sequence: tuple[Ints, list[str]], frame: Ints, agent: tuple[Ints, list[str]]) -> Table:

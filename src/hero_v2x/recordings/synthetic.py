@@ -3,7 +3,7 @@
 import numpy as np
 
 from hero_v2x.arrays import BOX_FIELDS, Floats
-from hero_v2x.geometry.poses import Pose, transform_boxes
+from hero_v2x.geometry.poses import Pose, relative_matrix, transform_boxes
 from hero_v2x.recordings.recording import Recording
 
 _PERIOD = 0.1
@@ -39,7 +39,7 @@ def synthetic_recording(frames: int = 150, agents: int = 3, seed: int = 0) -> Re
             pose = Pose(x[car], y[car], _SENSOR_HEIGHT, yaw=world[car, 6])
             near = (np.hypot(x - pose.x, y - pose.y) < _SENSOR_RANGE) & (np.arange(len(world)) != car)
             in_range |= near
-            seen = _detect(transform_boxes(np.linalg.inv(pose.matrix()), world[near]), random)
+            seen = _detect(transform_boxes(relative_matrix(np.array(pose), np.zeros(6)), world[near]), random)
             messages.append((frame, agent, time, *pose, 0.0, 0.0))
             detections.append(np.column_stack((np.full((len(seen), 2), (frame, agent)), seen)))
         truth.append(

@@ -20,11 +20,12 @@ from hero_v2x.fusion.sightings import Scene
 _SETTLED = 0.7  # metres of doubt below which nearest neighbours can be trusted
 _MARGIN = 1.0  # log-likelihood by which a search's answer must beat its best rival
 _GATE = Gate(mahalanobis=8.0, distance=4.0, variance_floor=0.3)
-_SOFTNESS = (9.0, 3.0, 1.0)  # Weights harden step by step, so that a first guess does not entrench itself.
+_FIRST_SOFTNESS = 4.0  # The first pass is lenient, so that the prediction does not entrench itself.
 _AGREEMENT_MEMORY = 10.0  # boxes
 _AUDIT_BELOW = 0.55  # agreement
 _PLAINLY_WRONG, _MISALIGNMENTS = 0.8, 7.0  # metres, plus so many of the usual misalignment
 _LEAST_MATCHES = 3
+_AUDIT_PERIOD = 6  # frames between looks at an agent against which there is no evidence yet
 _PROBATION = 10  # frames in a row
 _AUDIT_COST, _AUDIT_PROOF = 2.0, 20.0  # log-likelihood: what each audit must beat, and the sum that convicts
 _UNKNOWNS_OF = {POSE: np.array([1.0, 1.0, 1.0, 0.0]), CLOCK: np.array([0.0, 0.0, 0.0, 1.0])}
@@ -47,12 +48,12 @@ class Aligner:
             return scene.sightings
         corrected = np.empty(len(scene.sightings), scene.sightings.dtype)
         start, settled, doubt = self._settle(scene, corrected)
-        usable = corrected.take(_measurements(corrected, scene.agents, settled))
-        fits = count_fits(*self._update(usable, start, doubt))
+        measured = _measurements(corrected, scene.agents, settled)
+        fits = count_fits(*self._update(corrected, measured, start, doubt))
         relative, spread = self._correct(scene, belief.errors, corrected)
         _acquit(corrected, belief.peers, 0.6 * self._plainly_wrong)
         widen(corrected, spread, self._floor)
-        _report(relative, spread, *fits, belief.peers, corrections, corrected)
+        _report(relative, spread, *fits, scene.agents, belief.peers, corrections, corrected)
         return corrected
 
     def _correct(self, scene: Scene, errors: Floats, corrected: Records) -> tuple[Floats, Floats]:
@@ -98,6 +99,8 @@ class Aligner:
         belief, peer = self._belief, self._belief.peers[a]
         peer["audits"] += 1
         kind = int(peer["audits"] % 2)
+        if not peer["suspicion"][kind] and peer["audits"] % _AUDIT_PERIOD not in (1, 2):
+            return False
         unknown = belief.unknown * _UNKNOWNS_OF[kind]
         wider = np.diag(2 * unknown)  # The fault may be either agent's.
         settled = settled & (belief.peers["agreement"] >= _AUDIT_BELOW)
@@ -116,21 +119,17 @@ class Aligner:
         spread += wider
         return True
 
-    def _update(self, sightings: Records, start: Floats, doubt: Floats) -> tuple[Records, Ints, Floats]:
+    def _update(
+        self, sightings: Records, measured: Ints, start: Floats, doubt: Floats
+    ) -> tuple[Records, Ints, Floats]:
         """The Kalman update, reweighted so that wrong matches fall away. Returns its clusters, and its step."""
-        belief, loose = self._belief, sightings.copy()
+        loose = sightings.take(measured)
         widen(loose, doubt, 0.0)
         members, offsets = group(loose, by_precision(loose), _GATE)
-        sightings, step = sightings.take(members), np.zeros(start.shape)
-        if belief.cov.any():
-            # (P^-1 + H)^-1 is written (I + P H)^-1 P, which also holds where a pose is exact and P singular.
-            identity, to_prior = np.eye(len(belief.cov)), (belief.errors - start).ravel()
-            for softness in _SOFTNESS:
-                information, pull = normal_equations(sightings, offsets, step, softness)
-                system = identity + belief.cov @ information
-                step = np.linalg.solve(system, to_prior + belief.cov @ pull).reshape(-1, 4)
-            cov = np.linalg.solve(system, belief.cov)
-            belief.errors, belief.cov = start + step, (cov + cov.T) / 2
+        sightings, step = sightings.take(measured[members]), np.zeros(start.shape)
+        if self._belief.cov.any():
+            step = self._belief.weigh(*normal_equations(sightings, offsets, step, _FIRST_SOFTNESS), start)
+            step = self._belief.update(*normal_equations(sightings, offsets, step, 1.0), start)
         return sightings, offsets, step
 
 
@@ -168,6 +167,7 @@ def _report(
     matches: Ints,
     fits: Floats,
     chances: Floats,
+    agents: Records,
     peers: Records,
     corrections: Records,
     sightings: Records,
@@ -180,6 +180,6 @@ def _report(
             for j in range(3):
                 c.covariance[i, j] = spread[a, i, j]
         c.agreement, c.matches, c.estimated = peer.agreement, matches[a], a > 0 and matches[a] > 0
-        c.doubted = peer.doubted[POSE] or peer.doubted[CLOCK]
+        c.doubted = agents[a].belied or peer.doubted[POSE] or peer.doubted[CLOCK]
     for s in sightings:
         s.agreement = peers[s.agent].agreement

@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+from scipy.linalg.lapack import dgesv
 
 from hero_v2x.arrays import Floats, Records
 from hero_v2x.compiled import kernel
@@ -57,6 +58,24 @@ class Belief:
         )
         self._time, self._heading = time, heading
 
+    def weigh(self, information: Floats, pull: Floats, start: Floats) -> Floats:
+        """The step from `start` that best meets both this belief and some normal equations."""
+        return _solve(*self._system(information, pull, start)).reshape(-1, 4)
+
+    def update(self, information: Floats, pull: Floats, start: Floats) -> Floats:
+        """The same step, and take it."""
+        system, target = self._system(information, pull, start)
+        solution = _solve(system, np.concatenate((target, self.cov), axis=1))
+        step, cov = solution[:, 0].reshape(-1, 4).copy(), solution[:, 1:]
+        self.errors, self.cov = start + step, (cov + cov.T) / 2
+        return step
+
+    def _system(self, information: Floats, pull: Floats, start: Floats) -> tuple[Floats, Floats]:
+        # (P^-1 + H)^-1 is written (I + P H)^-1 P, which also holds where a pose is exact and P singular.
+        system = self.cov @ information
+        system.ravel()[:: len(system) + 1] += 1
+        return system, ((self.errors - start).ravel() + self.cov @ pull)[:, None]
+
     def _enrol(self, stations: list[int]) -> None:
         places = {station: i for i, station in enumerate(self._stations)}
         rows = np.array([places.get(station, -1) for station in stations])
@@ -68,6 +87,12 @@ class Belief:
         peers["agreement"][-1] = _FIRST_AGREEMENT
         self.errors, self.cov, self.peers = errors[rows], cov.take(cells, 0).take(cells, 1), peers.take(rows)
         self._stations = stations
+
+
+def _solve(system: Floats, targets: Floats) -> Floats:
+    """LAPACK directly: at this size, NumPy's checks round it take as long as it does."""
+    solution: Floats = dgesv(system, targets)[2]
+    return solution
 
 
 @kernel

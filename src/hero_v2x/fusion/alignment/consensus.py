@@ -50,7 +50,7 @@ def search(sightings: Records, agent: int, settled: Bools, prior: Floats) -> Con
     chosen = np.empty(len(own), np.int64)
     best, tried, best_chosen = 0, 0, np.full(len(own), -1)
     while tried < _MOST_SEEDS and len(own):
-        row, column = divmod(strengths.argmax(), _MOST_CANDIDATES)
+        row, column = divmod(int(strengths.argmax()), _MOST_CANDIDATES)
         if strengths[row, column] <= 0:
             break
         for i in range(4):
@@ -162,7 +162,7 @@ def _apart(sightings: Records, own: Ints, chosen: Ints, a: Floats, b: Floats) ->
     return math.sqrt(total / max(count, 1))
 
 
-@kernel
+@inlined
 def _moved(s: Record, errors: Floats) -> tuple[float, float, Row, Row]:
     hx, hy = sensitivity(s)
     cos, sin = math.cos(errors[2]), math.sin(errors[2])
@@ -186,7 +186,7 @@ def _density(dx: float, dy: float, xx: float, yy: float, xy: float) -> float:
     return math.exp(-distance / 2) / (2 * math.pi * math.sqrt(xx * yy - xy**2)) if distance < _GATE else 0.0
 
 
-@kernel
+@inlined
 def _likeness(s: Record, r: Record, turn_variance: float) -> float:
     """The odds that two boxes are one object, for each unit of their positions' probability density."""
     # Heading, length and velocity each count, but none can rule a pair out: any of them may be badly detected.

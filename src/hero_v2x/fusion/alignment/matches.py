@@ -19,7 +19,6 @@ _LONE_WEIGHT, _HEARSAY = 1.0, 0.1
 _FITS = 9.21  # 99% of a Gaussian in the plane
 
 
-@kernel
 def normal_equations(
     sightings: Records, offsets: Ints, step: Floats, softness: float
 ) -> tuple[Floats, Floats]:
@@ -27,21 +26,31 @@ def normal_equations(
 
     W is a sighting's precision times its probability, and a Cauchy weight on its misfit after `step`.
     """
-    size = 4 * len(step)
-    information, pull = np.zeros((size, size)), np.zeros(size)
-    weighted, rows = np.empty((size, 2)), np.empty(size, np.int64)
+    information, pull, shared = _accumulate(sightings, offsets, step, softness)
+    information -= shared.T @ shared
+    return information, pull
+
+
+@kernel
+def _accumulate(
+    sightings: Records, offsets: Ints, step: Floats, softness: float
+) -> tuple[Floats, Floats, Floats]:
+    """The equations as if each object's position were known; and two rows an object, for not knowing it."""
+    size, row = 4 * len(step), 0
+    information, pull, shared = np.zeros((size, size)), np.zeros(size), np.zeros((2 * len(offsets), size))
+    weights = np.empty((len(step), 3))
     for c in range(len(offsets) - 1):
         first, end = offsets[c], offsets[c + 1]
         if end - first < 2:
             continue
         seed = sightings[first]
         xx = yy = xy = sum_x = sum_y = 0.0
-        count = 0
         for i in range(first, end):
             s = sightings[i]
             doubt = 1 + _misfit(sightings, first, end, i, step) / (_HALF_WEIGHT * softness)
             doubt /= probability(s.alpha_pos, s.alpha_neg)
             a, b, ab = invert(doubt * (s.var_x + _NOISE), doubt * (s.var_y + _NOISE), doubt * s.cov_xy)
+            weights[s.agent, 0], weights[s.agent, 1], weights[s.agent, 2] = a, b, ab
             dx, dy = s.x - seed.x, s.y - seed.y
             xx, yy, xy, sum_x, sum_y = (
                 xx + a,
@@ -50,21 +59,23 @@ def normal_equations(
                 sum_x + a * dx + ab * dy,
                 sum_y + ab * dx + b * dy,
             )
-            hx, hy = sensitivity(s)
+        # The object's weighted mean, and the Cholesky factor of its covariance.
+        xx, yy, xy = invert(xx, yy, xy)
+        x, y = seed.x + xx * sum_x + xy * sum_y, seed.y + xy * sum_x + yy * sum_y
+        root_xx = math.sqrt(xx)
+        root_xy, root_yy = xy / root_xx, math.sqrt(max(yy - xy**2 / xx, 0.0))
+        for i in range(first, end):
+            s = sightings[i]
+            a, b, ab = weights[s.agent, 0], weights[s.agent, 1], weights[s.agent, 2]
+            (hx, hy), at = sensitivity(s), 4 * s.agent
             for m in range(4):
-                row, wx, wy = 4 * s.agent + m, a * hx[m] + ab * hy[m], ab * hx[m] + b * hy[m]
-                rows[count], weighted[count, 0], weighted[count, 1] = row, wx, wy
-                count += 1
-                pull[row] -= wx * dx + wy * dy
+                wx, wy = a * hx[m] + ab * hy[m], ab * hx[m] + b * hy[m]
+                pull[at + m] -= wx * (s.x - x) + wy * (s.y - y)
+                shared[row, at + m], shared[row + 1, at + m] = root_xx * wx + root_xy * wy, root_yy * wy
                 for n in range(4):
-                    information[row, 4 * s.agent + n] += wx * hx[n] + wy * hy[n]
-        a, b, ab = invert(xx, yy, xy)
-        for m in range(count):
-            wx, wy = a * weighted[m, 0] + ab * weighted[m, 1], ab * weighted[m, 0] + b * weighted[m, 1]
-            pull[rows[m]] += wx * sum_x + wy * sum_y
-            for n in range(count):
-                information[rows[m], rows[n]] -= wx * weighted[n, 0] + wy * weighted[n, 1]
-    return information, pull
+                    information[at + m, at + n] += wx * hx[n] + wy * hy[n]
+        row += 2
+    return information, pull, shared[:row]
 
 
 @kernel

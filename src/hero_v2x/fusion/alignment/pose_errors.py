@@ -54,7 +54,7 @@ def relative_errors(agents: Records, errors: Floats, cov: Floats) -> tuple[Float
 @kernel
 def correct(sightings: Records, relative: Floats, corrected: Records) -> None:
     """Write `sightings` with their agents' `relative` errors removed."""
-    agent, exact, matrix, pose = 0, True, np.empty((4, 4)), np.zeros(6)
+    agent, exact, turn, matrix, pose = 0, True, 0.0, np.empty((4, 4)), np.zeros(6)
     for i in range(len(sightings)):
         corrected[i] = sightings[i]
         s = corrected[i]
@@ -65,7 +65,7 @@ def correct(sightings: Records, relative: Floats, corrected: Records) -> None:
                 s.agent_y + relative[agent, 1],
                 relative[agent, 2],
             )
-            matrix = pose_matrix(pose)
+            matrix, turn = pose_matrix(pose), pose[5]
             exact = not (relative[agent, 0] or relative[agent, 1] or relative[agent, 2] or relative[agent, 3])
         if not exact:
             hx, hy = sensitivity(s)
@@ -73,7 +73,7 @@ def correct(sightings: Records, relative: Floats, corrected: Records) -> None:
                 s.x - s.agent_x + hx[3] * relative[agent, 3],
                 s.y - s.agent_y + hy[3] * relative[agent, 3],
             )
-            move(s, matrix)
+            move(s, matrix, turn)
             s.agent_x, s.agent_y = pose[0], pose[1]
             s.moved = math.sqrt((s.x - sightings[i].x) ** 2 + (s.y - sightings[i].y) ** 2)
 

@@ -18,7 +18,8 @@ _PER_AXIS = (
     *("shift", "rate_shift", "step_variance", "error_variance"),
 )
 ODOMETRY = np.dtype(
-    [(name, "f8", 3) for name in _PER_AXIS] + [(name, "f8") for name in ("time", "period", "weight", "count")]
+    [(name, "f8", 3) for name in _PER_AXIS]
+    + [(name, "f8") for name in ("time", "period", "weight", "count", "belied")]
 )
 """For x, y and yaw: the last report; the filter; then what a step found. `shift` and `rate_shift` are how
 wrong the previous estimate now seems, `step_variance` is the doubt about the step from it, and
@@ -52,10 +53,12 @@ def follow_pose(o: Record, time: float, pose: Floats, xy_std: float, yaw_std: fl
         _measure_roughness(o, dt, pose, declared)
     planar = (o.roughness[0] + o.roughness[1]) / 2
     roughness = (planar, planar, o.roughness[2])
-    false = planar > 4 * declared[0] + _PLAIN_JITTER[0] or roughness[2] > 4 * declared[2] + _PLAIN_JITTER[2]
+    o.belied = (
+        planar > 4 * declared[0] + _PLAIN_JITTER[0] or roughness[2] > 4 * declared[2] + _PLAIN_JITTER[2]
+    )
     for axis in range(3):
         report = pose[_POSE_INDEX[axis]]
-        bound = max(declared[axis], vague[axis]) if false else declared[axis]
+        bound = max(declared[axis], vague[axis]) if o.belied else declared[axis]
         # Until there are a few samples, half of the error is taken to be jitter.
         jitter = min(max(roughness[axis], 0.0) + bound / (2 + 20 * o.weight**2), bound)
         if o.count == 0 or not _filter(o, axis, dt, report, jitter):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hero_v2x.arrays import Records
+from hero_v2x.arrays import Ints, Records
 from hero_v2x.fusion.inbox import MAX_BEHIND
 from hero_v2x.fusion.motion.tracker import Tracker
 from hero_v2x.fusion.sightings import AGENT, SIGHTING, Heard, Scene
@@ -15,12 +15,12 @@ class Motion:
     def __init__(self, max_coast: float, unknown_accuracy: float) -> None:
         self._settings = max_coast, unknown_accuracy
         self._trackers: dict[int, Tracker] = {}
-        self._next_id = 0
+        self._in_scene: list[Tracker] = []
 
-    def __call__(self, heard: list[Heard]) -> Scene:
+    def to_present(self, heard: list[Heard]) -> Scene:
         """Every agent's tracks, at the time and in the frame of the first."""
         now = float(heard[0].newest.time)
-        trackers = [self._follow(*messages) for messages in heard]
+        self._in_scene = trackers = [self._follow(*messages) for messages in heard]
         if len(self._trackers) > len(trackers):
             self._trackers = {
                 station: t for station, t in self._trackers.items() if now - t.time <= MAX_BEHIND
@@ -35,6 +35,13 @@ class Motion:
             )
         return Scene(sightings, agents, now, poses[0, 5])
 
+    def remember(self, identities: Ints) -> None:
+        """Tell the track behind each sighting of the latest scene which object it is part of."""
+        first = 0
+        for tracker in self._in_scene:
+            tracker.tracks["identity"] = identities[first : first + len(tracker.tracks)]
+            first += len(tracker.tracks)
+
     def _follow(self, newest: Message, unread: list[Message]) -> Tracker:
         tracker = self._trackers.get(newest.station)
         messages = unread or [newest]
@@ -42,6 +49,5 @@ class Motion:
             tracker = self._trackers[newest.station] = Tracker(*self._settings)
         for message in messages:
             if message.time > tracker.time:
-                tracker.consume(message, self._next_id)
-                self._next_id += len(message.proposals)
+                tracker.consume(message)
         return tracker

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from hero_v2x.arrays import Floats, Ints, Record, Records
-from hero_v2x.compiled import kernel
+from hero_v2x.compiled import inlined, kernel
 from hero_v2x.fusion.kalman import project, update
 from hero_v2x.fusion.motion.matching import match, rigid_motion
 from hero_v2x.fusion.motion.odometry import ODOMETRY, follow_pose
@@ -22,7 +22,7 @@ from hero_v2x.fusion.motion.tracks import (
 )
 from hero_v2x.fusion.sightings import credit, move, place_agent
 from hero_v2x.geometry.covariance import mahalanobis
-from hero_v2x.geometry.poses import pose_matrix, relative_matrix, wrap_axis
+from hero_v2x.geometry.poses import level_turn, pose_matrix, relative_matrix, wrap_axis
 from hero_v2x.messages.message import Message
 from hero_v2x.messages.proposals import PROPOSAL
 
@@ -46,15 +46,15 @@ class Tracker:
         self._scratch: Records = np.empty(1, TRACK)
         self._settings = max_coast, unknown_accuracy
 
-    def consume(self, message: Message, first_id: int) -> None:
-        """Update the tracks. If proposal j starts one, its id is `first_id` + j."""
+    def consume(self, message: Message) -> None:
+        """Update the tracks."""
         self.pose, self.time = np.array(message.pose, np.float64), float(message.time)
         count = len(message.proposals)
         tracks: Records = np.empty(len(self.tracks) + count, TRACK)
         alive = _consume(
             *(self.tracks, self._odometry, message.proposals, self.time, self.pose),
             *(float(message.xy_std), float(message.yaw_std), *self._settings),
-            *(first_id, np.empty(count, PROPOSAL), tracks),
+            *(np.empty(count, PROPOSAL), tracks),
         )
         self.tracks = tracks[:alive]
 
@@ -80,7 +80,8 @@ class Tracker:
             agent,
             station,
             unread,
-            sightings[first:],
+            sightings,
+            first,
         )
         return first + len(self.tracks)
 
@@ -96,7 +97,6 @@ def _consume(
     yaw_std: float,
     max_coast: float,
     unknown_accuracy: float,
-    first_id: int,
     boxes: Records,
     tracks: Records,
 ) -> int:
@@ -104,11 +104,12 @@ def _consume(
     dt = time - o.time if o.count else 0.0
     follow_pose(o, time, pose, xy_std, yaw_std, unknown_accuracy)
     world_from_agent = pose_matrix(pose)
+    turn = level_turn(world_from_agent)
     for j in range(len(proposals)):
         boxes[j] = proposals[j]
         p = boxes[j]
         p.var_x, p.var_y = p.var_x + _LEAST_VARIANCE, p.var_y + _LEAST_VARIANCE
-        move(p, world_from_agent)
+        move(p, world_from_agent, turn)
     for t in old:
         advance(t, dt)
         _nudge(t, pose, o.shift, 1.0, 0.0)
@@ -135,7 +136,7 @@ def _consume(
     known = count
     for j in range(len(boxes)):
         if not used[j]:
-            start(tracks[count], boxes[j], time, first_id + j)
+            start(tracks[count], boxes[j], time)
             if math.isnan(boxes[j].vx):
                 _go_with_the_lane(tracks[count], tracks[:known])
             count += 1
@@ -164,7 +165,7 @@ def _remove_common_motion(
         _nudge(t, pose, shift, 1.0, _COMMON_GAIN / max(dt, 0.1))
 
 
-@kernel
+@inlined
 def _nudge(t: Record, pose: Floats, shift: Floats, position: float, velocity: float) -> None:
     """Add multiples of a rigid `shift` about the sender to a track's position and velocity."""
     hx, hy = rigid_motion(t, pose)
@@ -206,6 +207,7 @@ def _sight(
     station: int,
     unread: int,
     sightings: Records,
+    first: int,
 ) -> None:
     o, ego_from_world = odometry[0], relative_matrix(poses[0], np.zeros(6))
     place_agent(
@@ -219,18 +221,22 @@ def _sight(
         o.variance[0],
         o.variance[2],
     )
+    agents[agent].belied = o.belied
+    turn = level_turn(ego_from_world)
     for i in range(len(tracks)):
         scratch[0] = tracks[i]
-        t, s = scratch[0], sightings[i]
-        advance(t, now - o.time)
+        t, s = scratch[0], sightings[first + i]
+        if now != o.time:
+            advance(t, now - o.time)
         s.x, s.y, s.vx, s.vy = t.state[0], t.state[1], t.state[2], t.state[3]
         s.z, s.length, s.width, s.height, s.yaw, s.label = t.z, t.length, t.width, t.height, t.yaw, t.label
         s.score, s.alpha_pos, s.alpha_neg, s.nu = t.score, t.alpha_pos, t.alpha_neg, t.nu
         s.var_x = t.cov[0, 0] + LASTING_NOISE * t.noise_xx
         s.var_y = t.cov[1, 1] + LASTING_NOISE * t.noise_yy
         s.cov_xy = t.cov[0, 1] + LASTING_NOISE * t.noise_xy
-        move(s, ego_from_world)
+        move(s, ego_from_world, turn)
         credit(s, agents, agent)
-        s.age, s.track, s.hits, s.misses, s.hit_rate = now - t.seen, t.id, t.hits, t.misses, t.hit_rate
+        s.row, s.identity = first + i, t.identity
+        s.age, s.hits, s.misses, s.hit_rate = now - t.seen, t.hits, t.misses, t.hit_rate
         s.mean_logit, s.best_logit, s.surprise = t.mean_logit, t.best_logit, t.surprise
         s.shape_weight, s.yaw_variance = t.shape_weight, t.yaw_variance

@@ -22,7 +22,7 @@ TRACK = np.dtype(
         ("cov", "f8", (4, 4)),
         *((name, "f8") for name in _VALUES),
         ("label", "i8"),
-        ("id", "i8"),
+        ("identity", "i8"),
     ]
 )
 """In the world frame. `state` is x, y, vx, vy; the evidence and `noise_*` are those of the latest box."""
@@ -47,7 +47,7 @@ _VELOCITY = (0.0, 0.0, 1.0, 0.0), (0.0, 0.0, 0.0, 1.0)
 
 
 @kernel
-def start(t: Record, p: Record, time: float, number: int) -> None:
+def start(t: Record, p: Record, time: float) -> None:
     """A new track for proposal `p`, which may be moving at any road speed, most likely along its heading."""
     for i in range(4):
         for j in range(4):
@@ -58,7 +58,7 @@ def start(t: Record, p: Record, time: float, number: int) -> None:
     t.z, t.length, t.width, t.height, t.yaw = p.z, p.length, p.width, p.height, p.yaw
     t.yaw_variance, t.shape_weight, t.facing = HEADING_NOISE * (p.var_x + p.var_y), 0.0, 0.0
     t.hits, t.hit_rate, t.mean_logit, t.best_logit, t.surprise = 0.0, 0.0, 0.0, -np.inf, 0.0
-    t.label, t.id = 0, number
+    t.label, t.identity = 0, -1
     _note(t, p, time)
 
 

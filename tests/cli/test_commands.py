@@ -29,9 +29,8 @@ def hero(tmp_path, monkeypatch, capsys):
 def test_disturb_fuse_and_score_agree_with_the_benchmark(hero):
     hero("calibrate scene -o calibration.json")
     hero("disturb scene -o noisy --condition severe --delay 0.2")
-    rows = hero(
-        "benchmark scene --calibration calibration.json --sigma 2 --accuracy absent --delay 0.2 --loss 0.3 --seeds 1 --json"
-    )
+    same = "--sigma 2 --accuracy absent --delay 0.2 --loss 0.3"
+    rows = hero(f"benchmark scene --calibration calibration.json {same} --seeds 1 --json")
     assert [row["method"] for row in rows["results"]] == ["ego", "nms", "hero", "hero-plus"]
     for row, suffix in zip(rows["results"], ("csv", "parquet") * 2, strict=True):
         hero(f"fuse noisy --calibration calibration.json --method {row['method']} -o fused.{suffix}")

@@ -16,7 +16,7 @@ from hero_v2x.recordings.storage import read_recording
 # AP50 and AP70 that hero-plus must keep, in the order of CONDITIONS; then hero's under drift+delay.
 FLOORS = {
     "v2v4real": (
-        [(0.84, 0.52), (0.79, 0.48), (0.70, 0.43), (0.69, 0.43), (0.68, 0.41), (0.65, 0.40)],
+        [(0.84, 0.52), (0.79, 0.48), (0.70, 0.43), (0.70, 0.43), (0.68, 0.41), (0.65, 0.40)],
         (0.59, 0.35),
     ),
     "opv2v-mixed": (

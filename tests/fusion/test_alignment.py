@@ -120,7 +120,7 @@ def test_a_false_declaration_is_noticed_and_later_forgiven(liars):
 
 def test_jitter_that_belies_a_declaration_is_corrected():
     random = np.random.default_rng(0)
-    objects = run(40, lambda time: collaborator((1.2, 0, 0) + random.normal(0, 0.3, 3), 0)(time))
+    objects = run(40, lambda time: collaborator(random.normal((1.2, 0, 0), 0.3), 0)(time))
     assert objects.corrections[1]["doubted"]
     assert nearest(objects, 90, 20)[1] < 0.25
 

@@ -128,6 +128,14 @@ def test_size_and_heading_settle_along_a_track_despite_reversals():
     np.testing.assert_allclose(objects.boxes[0, 3:], (4, 2, 1.5, 0), atol=0.2)
 
 
+def test_a_heading_lines_up_with_parallel_neighbours_but_not_with_crossing_or_distant_ones():
+    boxes = cars((10, 4, 0.12), (18, 4, 0), (26, 4, math.pi), (20, -8, 1.0), (200, 4, 0.12))
+    objects = Fuser().fuse(message(0, boxes))
+    tilted, crossing, distant = (objects.boxes[nearest(objects, *boxes[i, :2])[0], 6] for i in (0, 3, 4))
+    assert 0 < tilted < 0.11
+    assert (crossing, distant) == pytest.approx((1.0, 0.12))
+
+
 def test_the_ego_keeps_the_centre_when_a_surer_collaborator_has_a_vague_pose():
     other = seen(1, cars((20.8, 5)), pose=Pose(40, 0), std=1, alpha_pos=100, var_x=0.01, var_y=0.01)
     objects = step(Fuser(), message(0, car_at(0)), other)

@@ -15,7 +15,6 @@ from hero_v2x.fusion.features import INPUTS, describe
 from hero_v2x.fusion.objects import FusedObjects
 from hero_v2x.fusion.receiver_model import ReceiverModel
 from hero_v2x.fusion.settings import FusionSettings
-from hero_v2x.messages.network import Network
 from hero_v2x.recordings.fused import FusedTable
 from hero_v2x.recordings.recording import Recording
 from hero_v2x.recordings.replay import Pipeline, Progress
@@ -33,9 +32,7 @@ LESSONS = (
 _MISALIGNMENTS = (0.03, 0.15, 0.3, 0.5, 0.8)
 _FIRST_SEED = 1000  # well away from the benchmark's
 # Chosen by cross-validation over the sequences of the fit recordings.
-_UNITS, _PENALTY, _MOST_ROWS = 10, 200.0, 120_000
-# Of two objects that are equally likely, the better placed should rank first.
-_TIGHT_SHARE = 0.3
+_UNITS, _PENALTY, _MOST_ROWS = 10, 300.0, 120_000
 
 
 class Source(NamedTuple):
@@ -72,32 +69,24 @@ def fit_confidence(
             # One long drive must not outweigh many short ones: frames of a drive are much alike.
             chances = random.exponential(np.bincount(sequences)[sequences[matches.detections.frames]])
             rows = chances.argsort()[: _MOST_ROWS // (len(sources) * len(LESSONS))]
-            hits = matches.claims[1:, rows].T >= 0
-            placed = rows[hits[:, 0]]
+            hits = matches.claims[1, rows] >= 0
+            placed = rows[hits]
             errors = matches.detections.boxes[placed, :2] - matches.truth.boxes[matches.claims[1, placed], :2]
             inputs.append(x[rows])
             outcomes.append(hits)
             distances.append(squared_distances(errors, *matches.detections.covariances[placed].T))
             progress(len(inputs), len(sources) * len(LESSONS) + 1)
-    x, matched = np.vstack(inputs), np.vstack(outcomes).astype(float)
-    if min(matched[:, 0].sum(), (1 - matched[:, 0]).sum()) < MIN_OUTCOMES:
+    x, matched = np.vstack(inputs), np.concatenate(outcomes).astype(float)
+    if min(matched.sum(), (1 - matched).sum()) < MIN_OUTCOMES:
         return model
-    merit = matched @ [[1 - _TIGHT_SHARE], [_TIGHT_SHARE]]
-    ranking = fit_network(INPUTS, x, merit, bernoulli, units=_UNITS, penalty=_PENALTY)
     scale = model.variance_scale * np.quantile(np.concatenate(distances), 0.95) / CHI2_95
     return ReceiverModel(
-        confidence=_as_probability(ranking, x, matched[:, :1]),
+        confidence=fit_network(
+            INPUTS, x, matched[:, None], bernoulli, units=_UNITS, penalty=_PENALTY, iterations=250
+        ),
         misalignment=model.misalignment,
         variance_scale=float(f"{np.clip(scale, 0.01, 100):.3g}"),
     )
-
-
-def _as_probability(ranking: Network, x: Floats, hits: Floats) -> Network:
-    """The same ranking, stretched and shifted into the log-odds of a match at IoU 0.5."""
-    ((offset, slope),) = fit_network(("rank",), ranking(x), hits, bernoulli, units=0, penalty=1).output
-    ((bias, *weights),) = slope * np.array(ranking.output)
-    output = tuple(float(f"{value:.6g}") for value in (bias + offset, *weights))
-    return Network(**ranking.model_dump() | {"output": (output,)})
 
 
 def _fuse(

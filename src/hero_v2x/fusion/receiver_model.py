@@ -8,6 +8,7 @@ from pydantic import Field, field_validator
 
 from hero_v2x.arrays import Ints, Records
 from hero_v2x.fusion.features import INPUTS, describe
+from hero_v2x.fusion.headings import line_up
 from hero_v2x.fusion.rules import beta_sum, refined
 from hero_v2x.messages.network import Network, sigmoid
 from hero_v2x.stored import Stored
@@ -31,6 +32,7 @@ class ReceiverModel(Stored):
     def geometry(self, sightings: Records, offsets: Ints, objects: Records) -> None:
         """The `refined` rule."""
         refined(sightings, offsets, objects, self.variance_scale)
+        line_up(sightings, offsets, objects)
 
     def semantics(
         self, sightings: Records, offsets: Ints, objects: Records, reliability: bool = True

@@ -24,7 +24,10 @@ and its `CLOCK`, the evidence so far that it is not what it declares, and whethe
 
 CLOCK_ERROR = 0.3
 """Seconds: the standard deviation of a clock that is known to be wrong."""
-_DRIFT_SECONDS, _CLOCK_SECONDS = 10.0, 1000.0  # how long an error lasts
+_DRIFT_SECONDS, _CLOCK_SECONDS = (
+    5.0,
+    1000.0,
+)  # how long an error lasts; the first chosen on the fit recordings
 _FIRST_AGREEMENT = 0.7
 
 

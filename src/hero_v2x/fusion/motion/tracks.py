@@ -35,7 +35,7 @@ LASTING_NOISE = 0.25
 OUTLIER = 8.0
 """The squared Mahalanobis distance at which a measurement counts half."""
 _FIRST_SPEED = (10.0, 6.0)  # m/s
-_ACCELERATION = (3.0, 1.0)  # noise density, m^2/s^3
+_ACCELERATION = (2.5, 0.6)  # noise density, m^2/s^3
 _YAW_DRIFT = 0.008  # rad^2/s
 _ADAPTATION, _USUAL_SURPRISE = 2.5, 0.7
 _NEAR_FACE = 0.8

@@ -8,6 +8,7 @@ This shows that readers, labels, calibration and losses agree. It says nothing o
 import logging
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Annotated
 
 import cyclopts
 
@@ -16,7 +17,7 @@ from hero_v2x.datasets import open_dataset
 from hero_v2x.detectors.presets import Kind, Size, preset
 from hero_v2x.detectors.readings import usable_samples
 from hero_v2x.detectors.run_folder import RunFolder
-from hero_v2x.detectors.settings import RunSettings
+from hero_v2x.detectors.settings import Hardware, RunSettings
 from hero_v2x.detectors.training import train
 
 _NO_AUGMENTATION = {"mirror": False, "turn": 0, "scale": 0, "lift": 0, "corrupt": 0, "crop": None}
@@ -28,19 +29,13 @@ def main(
     detector: Kind = "lp",
     size: Size = "small",
     steps: int = 600,
-    pretrained: bool = True,
+    batch_size: int = 2,
     workers: int | None = None,
+    hardware: Annotated[Hardware, cyclopts.Parameter(name="*")] = Hardware(),  # noqa: B008 - frozen
 ) -> None:
     """Print stage one's first and last logged losses, and the final AP, as JSON."""
     logging.getLogger("lightning.pytorch").setLevel(logging.WARNING)
-    training = {
-        "steps": steps,
-        "evidence_steps": steps // 5,
-        "batch_size": 4,
-        "held_out": 0,
-        "freeze_image_backbone": False,
-        "pretrained": pretrained,
-    }
+    training = {"steps": steps, "evidence_steps": steps // 10, "batch_size": batch_size, "held_out": 0}
     recipe = preset(
         detector,
         size,
@@ -49,7 +44,7 @@ def main(
     )
     samples = usable_samples(open_dataset(data).samples(), recipe.detector)
     with TemporaryDirectory() as folder:
-        train(recipe, samples, Path(folder), samples, run=RunSettings(workers=workers))
+        train(recipe, samples, Path(folder), samples, hardware=hardware, run=RunSettings(workers=workers))
         losses = RunFolder(Path(folder)).logged("warmup", "loss")
         final = RunFolder(Path(folder)).logged("evidential", "val_ap50")[-1]
     print_json(

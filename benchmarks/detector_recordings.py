@@ -24,7 +24,7 @@ from hero_v2x.recordings.storage import write_recording
 from hero_v2x.simulation.generate import simulate
 from hero_v2x.simulation.settings import SimulationSettings
 
-SCENES = SimulationSettings(split="test", scenes=8, frames=30, beams=(64, 32), image_width=640)
+SCENES = SimulationSettings(split="test", scenes=6, frames=25, beams=(64, 32), image_width=640)
 # The radio range of HEAL's test that adds agents in order.
 LINK_RANGE = 180.0
 # Rounding to binary fractions leaves bytes of zeros, which compress. This is 4 mm, or 4 mrad.

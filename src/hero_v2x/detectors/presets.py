@@ -112,7 +112,7 @@ _SMALL_OWN: dict[Kind, Changes] = {
     },
     "ls": {
         "detector": {"encoder": {"voxel": 0.2, "widths": (16, 32, 32), "layers": 1, "channels": 48}},
-        "training": {"steps": 6000, "evidence_steps": 400},
+        "training": {"steps": 4000, "evidence_steps": 300},
     },
     "ce": {"detector": {"encoder": {"levels": 2}}},
     "cr": {},

@@ -20,7 +20,7 @@ from hero_v2x.arrays import BOX_FIELDS, boxes_of
 from hero_v2x.cli.console import print_table
 from hero_v2x.evaluation.scoring import Scorer
 from hero_v2x.recordings.fused import FusedTable
-from hero_v2x.recordings.recording import Recording
+from hero_v2x.recordings.schema import recording_from_columns
 
 SIZES = ((2, 20), (5, 50), (16, 50), (32, 100), (64, 100))
 METHODS = ("nms", "hero", "hero-plus")
@@ -95,7 +95,7 @@ def time_scoring(heal: Path | None, count: int = 100) -> None:
             fuser.receive(message)
         outputs.append(fuser.fuse(own))
     numbers, truth = np.arange(count), np.vstack([frame.truth for frame in frames])
-    recording = Recording.from_columns(
+    recording = recording_from_columns(
         {"sequence": ["0"] * count, "agent": ["ego"] * count, "frame": numbers, "time": numbers}
         | dict.fromkeys(("x", "y", "yaw"), np.zeros(count)),
         {name: [] for name in ("sequence", "frame", "agent", *BOX_FIELDS, "score")},

@@ -5,11 +5,11 @@ import pytest
 
 from hero_v2x.arrays import BOX_FIELDS
 from hero_v2x.evaluation.disturbance import CONDITIONS, Disturbance, disturb
-from hero_v2x.recordings.recording import Recording
+from hero_v2x.recordings.schema import recording_from_columns
 from hero_v2x.recordings.storage import read_recording, write_recording
 
 COUNT = 20_000
-QUIET = Recording.from_columns(
+QUIET = recording_from_columns(
     {
         "sequence": ["s"] * 2 * COUNT,
         "agent": ["ego"] * COUNT + ["other"] * COUNT,

@@ -11,7 +11,7 @@ from hero_v2x.evaluation.reliability import calibration_error, ellipse_coverage
 from hero_v2x.evaluation.scoring import Scorer, ScoreSettings
 from hero_v2x.geometry.boxes import own_vehicles
 from hero_v2x.recordings.fused import Detections
-from hero_v2x.recordings.recording import Recording
+from hero_v2x.recordings.schema import recording_from_columns
 
 
 def score(frames, labels=0, truth_labels=None, pose=(0, 0, 0), **settings):
@@ -19,7 +19,7 @@ def score(frames, labels=0, truth_labels=None, pose=(0, 0, 0), **settings):
     count = len(frames)
     boxes, scores, truth = (np.concatenate(parts) for parts in zip(*frames, strict=True))
     found, true = (np.repeat(np.arange(count), [len(frame[k]) for frame in frames]) for k in (0, 2))
-    recording = Recording.from_columns(
+    recording = recording_from_columns(
         {"sequence": ["s"] * count, "agent": ["ego"] * count, "frame": range(count), "time": range(count)}
         | {name: [value] * count for name, value in zip(("x", "y", "yaw"), pose, strict=True)},
         {name: [] for name in ("sequence", "frame", "agent", *BOX_FIELDS, "score")},

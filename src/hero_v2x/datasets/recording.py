@@ -10,6 +10,7 @@ from hero_v2x.datasets.base import EGO, UNKNOWN, Dataset, Sample
 from hero_v2x.errors import InputError
 from hero_v2x.geometry.poses import Pose
 from hero_v2x.recordings.recording import Recording
+from hero_v2x.recordings.schema import recording_from_columns
 
 MOST_AGENTS = 5
 """The ego included, as in the published protocol."""
@@ -69,7 +70,7 @@ def to_recording(
         on_progress(done, len(dataset))
     if not truth:
         raise InputError("the ego gave no message in any frame, so there is nothing to record")
-    return Recording.from_columns(_joined(messages), _joined(detections), _joined(truth))
+    return recording_from_columns(_joined(messages), _joined(detections), _joined(truth))
 
 
 def _repeated(row: Columns, count: int) -> dict[str, Any]:

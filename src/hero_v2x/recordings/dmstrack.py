@@ -15,7 +15,7 @@ from hero_v2x.errors import InputError
 from hero_v2x.messages.proposals import LIMITS
 from hero_v2x.recordings.formats import read_headless
 from hero_v2x.recordings.recording import Recording
-from hero_v2x.recordings.schema import read_boxes
+from hero_v2x.recordings.schema import read_boxes, recording_from_columns
 
 _DETECTIONS = "data/v2v4real/detection"
 _BOX = ("height", "width", "length", "x", "z", "y", "yaw")
@@ -64,7 +64,7 @@ def import_dmstrack(
             columns = {"frame": numbers, "time": numbers * _PERIOD, **exact}
             frames.append(_with_names(columns, sequence=sequence, agent=agent, detector=detector))
     tables = [pa.concat_tables(parts) for parts in (frames, detections, truth)]
-    return Recording.from_columns(
+    return recording_from_columns(
         *(dict(zip(table.column_names, table.columns, strict=True)) for table in tables)
     )
 

@@ -1,8 +1,6 @@
 """A recording in memory: messages, their boxes and the truth, as sorted flat arrays."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
@@ -33,17 +31,6 @@ class Recording:
     detectors: list[str]
     truth_ids: list[str]
     labels: dict[int, str]
-
-    @staticmethod
-    def from_columns(
-        frames: Mapping[str, Any] | None,
-        detections: Mapping[str, Any],
-        truth: Mapping[str, Any] | None = None,
-    ) -> "Recording":
-        """Check and index tables given as columns by name, as docs/formats.md describes them."""
-        from hero_v2x.recordings.schema import from_columns
-
-        return from_columns(frames, detections, truth)
 
     def ego_rows(self, ego: str) -> Ints:
         """The rows of `frames` that are this agent's: one output frame each."""

@@ -23,10 +23,10 @@ LONE_PERIOD = 0.1
 """Seconds between the frames of detections that come without a `frames` table."""
 
 
-def from_columns(
-    frames: Mapping[str, Any] | None, detections: Mapping[str, Any], truth: Mapping[str, Any] | None
+def recording_from_columns(
+    frames: Mapping[str, Any] | None, detections: Mapping[str, Any], truth: Mapping[str, Any] | None = None
 ) -> Recording:
-    """See `Recording.from_columns`."""
+    """Check and index tables given as columns by name, as docs/formats.md describes them."""
     return from_tables(
         "the recording",
         None if frames is None else Table.from_columns("frames", frames, COLUMNS["frames"]),

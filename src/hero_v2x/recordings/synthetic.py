@@ -5,6 +5,7 @@ import numpy as np
 from hero_v2x.arrays import BOX_FIELDS, Floats
 from hero_v2x.geometry.poses import Pose, relative_matrix, transform_boxes
 from hero_v2x.recordings.recording import Recording
+from hero_v2x.recordings.schema import recording_from_columns
 
 _PERIOD = 0.1
 # The y of each lane, and its speed in m/s. The outer two are rows of parked cars.
@@ -51,7 +52,7 @@ def synthetic_recording(frames: int = 150, agents: int = 3, seed: int = 0) -> Re
         text = {"agent": np.array(names)[values["agent"].astype(int)]} if "agent" in values else {}
         return {"sequence": ["simulated"] * len(rows), **values, **text}
 
-    return Recording.from_columns(
+    return recording_from_columns(
         table(np.array(messages), "frame", "agent", "time", *Pose._fields, "xy_std", "yaw_std"),
         table(np.vstack(detections), "frame", "agent", *BOX_FIELDS, "score"),
         table(np.vstack(truth), "frame", "id", *BOX_FIELDS),

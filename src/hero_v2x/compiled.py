@@ -6,6 +6,7 @@ ours that it imports, directly or not.
 """
 
 import hashlib
+import logging
 import re
 from collections.abc import Callable
 from functools import cache
@@ -13,6 +14,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core import event
 from numba.extending import register_jitable
 
 from hero_v2x.files import cache_folder
@@ -21,6 +23,23 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 _ROOT = Path(__file__).parent
 _OWN_IMPORT = re.compile(rb"^from hero_v2x\.([\w.]+) import", re.MULTILINE)
+
+
+class _CompileNotice(event.Listener):  # type: ignore[misc]
+    """Explains the first long pause of a new installation."""
+
+    told = False
+
+    def on_start(self, happening: Any) -> None:
+        if not self.told and happening.data["dispatcher"].py_func.__module__.startswith("hero_v2x"):
+            self.told = True
+            logging.getLogger(__name__).info("Compiling for this machine. Later runs start at once.")
+
+    def on_end(self, happening: Any) -> None:
+        """Numba requires it."""
+
+
+event.register("numba:compile", _CompileNotice())
 
 
 def kernel(function: Function) -> Function:

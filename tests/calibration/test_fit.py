@@ -57,6 +57,13 @@ def test_the_fit_carries_over_to_another_scene(fitted):
     assert report["fused"]["calibration_error_after"] < report["fused"]["calibration_error_before"]
 
 
+def test_a_detector_that_gives_every_box_one_size_is_calibrated_as_well():
+    recording = synthetic_recording(60)
+    recording.detections["height"], recording.detections["length"] = 1.6, 4.5
+    fused = calibrate(recording)[1]["fused"]
+    assert fused["ap50_after"] > fused["ap50_before"] - 0.01 > 0.85
+
+
 def test_the_file_survives_and_may_be_saved_by_windows(fitted, tmp_path):
     path = tmp_path / "calibration.json"
     fitted[0].save(path)

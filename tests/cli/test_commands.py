@@ -66,6 +66,13 @@ def test_the_fused_table_says_what_made_it_and_who_saw_what(hero, tmp_path):
     assert json.loads((tmp_path / "fused.csv.json").read_text())["fusion"]["method"] == "hero-plus"
 
 
+@pytest.mark.parametrize("name", ["fused.csv", "fused.parquet"])
+def test_score_uses_the_ego_that_fused(hero, name):
+    hero(f"fuse scene --ego car-1 -o {name}")
+    assert hero(f"score {name} scene --json")["ap50"] > 0.8
+    assert "frames of 'car-1', not of 'ego'" in hero(f"score {name} scene --ego ego", fails=True)
+
+
 CHANGES = {
     "hero": [
         *("--alignment none", "--no-delay-handling", "--geometry mean-box"),

@@ -49,6 +49,12 @@ def test_a_false_declaration_and_a_wrong_clock():
     np.testing.assert_allclose((frames["time"] - frames["arrival"])[[0, -1]], (0, 0.3))
 
 
+def test_added_error_is_declared_even_where_nothing_was():
+    silent = disturb(QUIET, Disturbance(accuracy="absent"))
+    assert np.isnan(disturb(silent, CONDITIONS["delay"]).frames["xy_std"]).all()
+    assert (disturb(silent, CONDITIONS["drift"]).frames["xy_std"] == 0.6).all()
+
+
 def test_seeds_repeat_and_differ():
     a, b, c = (disturb(QUIET, CONDITIONS["drift"], seed).frames["x"] for seed in (1, 1, 2))
     assert (a == b).all()

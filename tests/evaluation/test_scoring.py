@@ -5,12 +5,15 @@ import oracle
 import pytest
 from scenes import cars
 
+from hero_v2x import InputError
 from hero_v2x.arrays import BOX_FIELDS
+from hero_v2x.calibration.detectors import observe
 from hero_v2x.evaluation.precision import THRESHOLDS, average_precision
 from hero_v2x.evaluation.reliability import calibration_error, ellipse_coverage
 from hero_v2x.evaluation.scoring import Scorer, ScoreSettings
 from hero_v2x.geometry.boxes import own_vehicles
-from hero_v2x.recordings.fused import Detections
+from hero_v2x.recordings.fused import Detections, FusedTable
+from hero_v2x.recordings.replay import Pipeline
 from hero_v2x.recordings.schema import recording_from_columns
 
 
@@ -96,6 +99,27 @@ def test_by_class_by_distance_and_without_the_ego():
     assert result["without_ego"]["ap50"] == 0.5
     assert {name: row["ap50"] for name, row in result["by_class"].items()} == {"car": 0.5, "Bus": 0}
     assert [row["ap50"] for row in result["by_distance"].values()][:2] == [0.5, 0]
+
+
+def test_labels_that_share_nothing_with_the_truths_are_named():
+    with pytest.raises(InputError, match="truth's labels .'car'."):
+        score([(cars((10, 0)), [1], cars((10, 0)))], 64, ["car"])
+
+
+def test_a_sequence_that_was_never_labelled_is_left_out_and_named():
+    box = dict(zip(BOX_FIELDS, cars((10, 0)).T, strict=True))
+    keys = {"sequence": ["a", "b"], "frame": [0, 0], "agent": ["ego"] * 2}
+    recording = recording_from_columns(
+        keys | dict.fromkeys(("time", "x", "y", "yaw"), (0.0, 0.0)),
+        keys | {name: values.repeat(2) for name, values in box.items()} | {"score": [0.9, 0.5]},
+        {"sequence": ["b"], "frame": [0], **box},
+    )
+    pipeline = Pipeline()
+    result = Scorer(recording).report(
+        FusedTable.collect(pipeline.replay(pipeline.prepare(recording))).detections()
+    )
+    assert (result["ap50"], result["frames"], result["unlabelled_sequences"]) == (1, 1, ["a"])
+    assert observe(recording, "ego").hits.tolist() == [True]
 
 
 def test_calibration_error_by_hand():

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scenes import METHODS, cars, crowd, fuse, message, step
 
-from hero_v2x import Fuser, FusionSettings, InputError, MessageError, Pose, encode
+from hero_v2x import Fuser, FusionSettings, InputError, MessageError, Pose, Sender, encode
 from hero_v2x.arrays import as_matrix
 from hero_v2x.fusion.objects import OBJECT_FLOATS
 from hero_v2x.geometry.overlap import iou_matrix
@@ -122,6 +122,39 @@ def test_a_sighting_of_the_ego_is_marked_but_not_moved(method):
     objects = fuse(message(0, cars()), other, method=method)
     assert dict(zip(objects.boxes[:, 0].round(6), objects.is_ego, strict=True)) == {0.6: True, 5.5: False}
     assert not fuse(message(0, cars()), other, method=method, mark_ego=False).is_ego.any()
+
+
+@pytest.mark.parametrize("method", COLLABORATIVE)
+@pytest.mark.parametrize("std", [math.nan, 5])
+def test_what_only_a_collaborator_sees_is_kept_though_its_pose_cannot_be_checked(method, std):
+    fuser = Fuser(FusionSettings(method=method))
+    for frame in range(30):
+        objects = step(
+            fuser, message(0, cars(), frame / 10, std=std), message(1, cars((40, 3)), frame / 10, std=std)
+        )
+        assert objects.boxes[:, 0] == pytest.approx([40])
+
+
+@pytest.mark.parametrize("method", COLLABORATIVE)
+def test_people_a_step_apart_stay_two_and_neither_is_the_ego(method):
+    fuser = Fuser(FusionSettings(method=method))
+    for frame in range(20):
+        people = [
+            Sender(k).message(
+                frame / 10, Pose(), [[0.3, 0.9 * k, -1, 0.6, 0.6, 1.7, 0]], 0.7, xy_std=0, yaw_std=0
+            )
+            for k in range(2)
+        ]
+        objects = step(fuser, *people)
+        assert sorted(objects.boxes[:, 1]) == pytest.approx([0, 0.9])
+    assert not objects.is_ego.any()
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("pose", [Pose(5, 6, 7, 0.2, 0.6, 2), Pose(roll=math.pi, yaw=1)])
+def test_a_tilted_ego_gets_its_own_box_back(method, pose):
+    box = cars((20, 3, 0.5))
+    np.testing.assert_allclose(fuse(message(0, box, pose=pose), method=method).boxes, box, atol=1e-9)
 
 
 BAD = [

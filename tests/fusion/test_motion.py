@@ -51,6 +51,18 @@ def test_a_reported_velocity_is_used_from_the_first_message():
     assert objects.boxes[0, 0] == pytest.approx(23, abs=0.02)
 
 
+def test_zeros_in_place_of_a_velocity_are_not_believed():
+    fuser = Fuser()
+    for frame in range(10):
+        objects = step(
+            fuser,
+            message(0, NOTHING, frame / 10),
+            encode(message(1, car_at(frame / 10, 20), frame / 10, vx=0, vy=0)),
+        )
+    assert objects.track_ids.tolist() == [0]
+    assert objects.velocities[0, 0] == pytest.approx(20, abs=0.2)
+
+
 def test_without_tracking_a_late_box_stays_where_it_was():
     fuser = Fuser(FusionSettings(tracking=False))
     objects = step(fuser, message(0, NOTHING, 0.3), message(1, car_at(0), 0, vx=10, vy=0))

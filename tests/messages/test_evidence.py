@@ -56,13 +56,17 @@ def test_local_nms_is_ranked_by_the_joint_score_not_the_probability():
     assert kept["x"] == 10.5
 
 
+def test_of_two_all_but_certain_boxes_the_higher_score_is_kept():
+    assert Sender(1).message(0, ORIGIN, cars((9, 5), (10, 5)), [0.95, 0.99]).proposals["x"].tolist() == [10]
+
+
 @pytest.mark.parametrize(
-    ("settings", "count"), [({}, 80), ({"top_k": 5}, 5), ({"max_bytes": 1400}, 55), ({"max_bytes": 92}, 0)]
+    ("settings", "count"), [({}, 80), ({"top_k": 5}, 5), ({"max_bytes": 1400}, 55), ({"max_bytes": 94}, 0)]
 )
 def test_a_budget_keeps_the_best_and_counts_the_rest(settings, count):
     sender = Sender(1, settings=SenderSettings(**settings))
     data = sender.encode(sender.message(0, ORIGIN, ROW, np.linspace(0.2, 0.9, 80)))
-    assert len(data) == 69 + 24 * count
+    assert len(data) == 71 + 24 * count
     np.testing.assert_allclose(decode(data).proposals["x"], ROW[::-1, 0][:count], atol=0.005)
     assert sender.over_budget == 80 - count
 
@@ -88,6 +92,7 @@ def test_a_box_that_the_wire_cannot_carry_is_left_out_and_counted():
         ({"alpha_pos": 3}, "given together"),
         ({"vx": 1, "vy": math.nan}, "vy is nan"),
         ({"var_x": 1, "var_y": 1, "cov_xy": 1}, "cov_xy is 1.0"),
+        ({"label": 1.9}, "whole class numbers"),
         ({"label": 5000}, "label is 5000"),
         ({"time": 1.7e12}, "not milliseconds"),
         ({"xy_std": -1}, "xy_std is -1"),

@@ -42,10 +42,18 @@ def test_only_collaborators_of_our_methods_pass_through_the_wire_and_its_budget(
     own, *others = np.bincount(last.clusters.sightings["agent"])
     assert own > 10
     assert others == [3, 3]
-    assert (traffic.messages, traffic.bytes_per_message) == (60, 69 + 3 * 24)
+    assert (traffic.messages, traffic.bytes_per_message) == (60, 71 + 3 * 24)
     assert traffic.left_out["over budget"] > 600
     outputs(RECORDING, traffic := Traffic(), "nms")
     assert traffic.bytes == 0
+
+
+def test_an_agent_on_another_clock_is_reported():
+    frames, traffic = RECORDING.frames.copy(), Traffic()
+    for name in ("time", "arrival"):
+        frames[name] += 18 * (frames["agent"] == 0)
+    outputs(replace(RECORDING, frames=frames), traffic, "hero")
+    assert traffic.unheard == {"car-1": 1}
 
 
 def test_any_agent_can_be_the_ego():

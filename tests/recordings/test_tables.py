@@ -146,6 +146,7 @@ def test_a_fault_is_named_with_its_file_and_line(tmp_path, table, old, new, caus
         ("alpha_pos", "3", "alpha_pos and alpha_neg must be given together"),
         ("alpha_pos,alpha_neg", "3,0.5", "alpha_neg is 0.5"),
         ("var_x,var_y,cov_xy", "1,1,2", "cov_xy must be smaller"),
+        ("cov_xy", "0.1", "cov_xy needs var_x and var_y"),
         ("var_x,var_y", "1,0", "var_y is 0.0"),
     ],
 )

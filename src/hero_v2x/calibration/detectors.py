@@ -51,6 +51,7 @@ class Outcomes(NamedTuple):
 def observe(recording: Recording, ego: str) -> Outcomes:
     """Match every message that has an ego frame at about its time, in its own agent's frame."""
     frames, ego_rows = recording.frames, recording.ego_rows(ego)
+    ego_rows = ego_rows[recording.labelled()[frames["sequence"][ego_rows]]]
     partners = np.full(len(frames), -1)
     for sequence in np.unique(frames["sequence"][ego_rows]):
         rows, own = (

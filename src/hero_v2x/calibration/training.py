@@ -54,7 +54,9 @@ def fit_network(
     """
     low, high = np.quantile(x, _TAILS, axis=0)
     x = x.clip(low, high)
-    mean, spread = x.mean(axis=0), np.where(high > low, x.std(axis=0), 1.0)
+    # An input that hardly varies is ignored. Scaled up, its rounding errors would get enormous weights.
+    mean = x.mean(axis=0)
+    spread = np.where(high - low > 1e-3 * np.maximum(np.abs(mean), 1), x.std(axis=0), np.inf)
     design = np.column_stack((np.ones(len(x)), (x - mean) / spread)).astype(np.float32)
     goal = (targets / scale).astype(np.float32)
     width, outputs = design.shape[1], goal.shape[1]

@@ -1,5 +1,6 @@
 """The entry point. Commands are imported only when run, which keeps `hero --help` quick."""
 
+import logging
 import sys
 
 from cyclopts import App, CycloptsError
@@ -42,6 +43,8 @@ _EXTRAS = {
 
 def main(arguments: list[str] | None = None) -> int:
     """Run a command, and return its exit status."""
+    logging.basicConfig(format="%(message)s")
+    logging.getLogger("hero_v2x").setLevel(logging.INFO)
     try:
         app(arguments, print_error=False, exit_on_error=False)
     except CycloptsError as error:

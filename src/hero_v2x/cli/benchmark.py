@@ -7,9 +7,10 @@ from typing import Annotated, Any, get_args
 from cyclopts import Parameter, validators
 
 from hero_v2x import __version__
-from hero_v2x.cli.console import figure, print_json, print_table, progress
+from hero_v2x.cli.console import figure, note, print_json, print_table, progress
 from hero_v2x.cli.flags import Json
 from hero_v2x.cli.options import PipelineOptions
+from hero_v2x.cli.score import note_unlabelled
 from hero_v2x.evaluation.benchmark import run_benchmark
 from hero_v2x.evaluation.disturbance import CONDITIONS, ConditionName, Disturbance
 from hero_v2x.evaluation.scoring import ScoreSettings
@@ -38,7 +39,7 @@ def benchmark(
     recording
         A recording with truth.
     methods
-        By default all, or the baselines and --method. Changed steps leave the baselines as they are.
+        By default all, or the baselines and --method. Changed steps do not touch a baseline unless it is --method.
     conditions
         By default all six, or only your own if you describe one.
     seeds
@@ -51,14 +52,22 @@ def benchmark(
         plain = FusionSettings(
             method=method, **pipeline.fusion.model_dump(include={"nms_iou", "max_age", "mark_ego"})
         )
-        chosen = plain if plain.is_baseline else pipeline.fusion.model_copy(update={"method": method})
+        chosen = (
+            plain
+            if plain.is_baseline and method != pipeline.fusion.method
+            else pipeline.fusion.model_copy(update={"method": method})
+        )
         pipelines[str(method)] = replace(pipeline, fusion=chosen)
     disturbances = {name: CONDITIONS[name] for name in conditions or ([] if custom else CONDITIONS)}
     if custom:
         disturbances["custom"] = custom
+    source = read_recording(recording)
+    note_unlabelled(source)
     with progress("Benchmarking") as report:
-        rows = run_benchmark(
-            read_recording(recording), pipelines, disturbances, range(seeds), scoring, report
+        rows = run_benchmark(source, pipelines, disturbances, range(seeds), scoring, report)
+    if left_out := max(row["left_out"] for row in rows):
+        note(
+            f"Senders left out up to {left_out:.0f} proposals a run: over budget, or beyond the wire's range."
         )
     if json:
         print_json(
@@ -72,7 +81,10 @@ def benchmark(
             }
         )
     else:
-        print_results(f"{recording.name}: {scoring}; mean and standard deviation over {seeds} seed(s)", rows)
+        print_results(
+            f"{recording.name}: {scoring}; mean and standard deviation over {seeds} seed(s) where random",
+            rows,
+        )
 
 
 def print_results(title: str, rows: list[dict[str, Any]]) -> None:

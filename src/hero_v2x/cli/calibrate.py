@@ -5,6 +5,7 @@ from pathlib import Path
 from hero_v2x.calibration import fit
 from hero_v2x.cli.console import figure, note, print_json, print_table, progress
 from hero_v2x.cli.flags import Json, Output, protect
+from hero_v2x.cli.score import note_unlabelled
 from hero_v2x.recordings.storage import read_recording
 
 
@@ -22,6 +23,7 @@ def calibrate(recording: Path, /, *, output: Output, ego: str = "ego", json: Jso
     """
     protect(output, recording)
     source = read_recording(recording)
+    note_unlabelled(source)
     with progress("Calibrating") as report:
         calibration, result = fit.calibrate(source, ego, report)
     calibration.save(output)

@@ -34,13 +34,21 @@ def fuse(
         fused = FusedTable.collect(outputs, source.agents)
     details = {"recording": recording.name, **pipeline.describe()}
     fused.write(output, source, pipeline.ego, details)
+    _note_unused(traffic)
     if json:
         counts = {"frames": frames, "objects": len(fused.records), "messages": traffic.messages}
-        unused = {"left_out": traffic.left_out, "rejected": traffic.rejected}
+        unused = {"left_out": traffic.left_out, "rejected": traffic.rejected, "unheard": traffic.unheard}
         print_json({**counts, "bytes_per_message": traffic.bytes_per_message, **unused, **details})
         return
     print(f"{pipeline.fusion.method}: {len(fused.records)} objects in {frames} frames, written to {output}")
+
+
+def _note_unused(traffic: Traffic) -> None:
     for cause, count in traffic.left_out.items():
-        note(f"Senders left out {count} proposals: {cause}.")
+        note(f"Senders left out {count} proposals: {cause}. --no-wire fuses them all.")
     for cause, count in traffic.rejected.items():
         note(f"The ego rejected {count} of {traffic.messages} messages: {cause}.")
+    for agent, count in traffic.unheard.items():
+        note(
+            f"In {count} sequence(s), {agent!r} sent nothing before the ego's last frame. Do their clocks agree?"
+        )

@@ -6,11 +6,14 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from hero_v2x import __version__
-from hero_v2x.cli.console import figure, print_json, print_table
+from hero_v2x.cli.console import figure, note, print_json, print_table
 from hero_v2x.cli.flags import Json
+from hero_v2x.errors import InputError
 from hero_v2x.evaluation.precision import THRESHOLDS
 from hero_v2x.evaluation.scoring import Scorer, ScoreSettings
+from hero_v2x.recordings.formats import stored_details
 from hero_v2x.recordings.fused import read_detections
+from hero_v2x.recordings.recording import Recording
 from hero_v2x.recordings.storage import read_recording
 
 
@@ -19,7 +22,7 @@ def score(
     recording: Path,
     /,
     *,
-    ego: str = "ego",
+    ego: str | None = None,
     scoring: Annotated[ScoreSettings | None, Parameter(name="*")] = None,
     json: Json = False,
 ) -> None:
@@ -32,9 +35,14 @@ def score(
     recording
         The recording with the truth.
     ego
-        The agent whose frames these are.
+        The agent whose frames these are: by default the one that fused them, or else the one named ego.
     """
     source = read_recording(recording)
+    stored = stored_details(fused).get("ego")
+    if ego and stored and ego != stored:
+        raise InputError(f"{fused} is in the frames of {stored!r}, not of {ego!r}")
+    ego = str(ego or stored or "ego")
+    note_unlabelled(source)
     scorer = Scorer(source, ego, scoring)
     result = scorer.report(read_detections(fused, source, ego))
     if json:
@@ -53,3 +61,9 @@ def score(
         f"{result['frames']} frames, {result['truth']} true boxes, {result['boxes_per_frame']:.1f} boxes a frame;"
         f" calibration error {figure(result['calibration_error'])}; 95% ellipses hold {figure(result['coverage'])}"
     )
+
+
+def note_unlabelled(recording: Recording) -> None:
+    """Say which sequences do not count."""
+    if names := recording.unlabelled():
+        note(f"Left out {len(names)} sequence(s) with no truth at all, such as {names[0]!r}.")

@@ -50,4 +50,11 @@ def _run(pipeline: Pipeline, disturbed: Recording, scorer: Scorer) -> dict[str, 
     seconds = time.perf_counter() - start
     summary = scorer.summary(fused.detections())
     without_ego = {f"{key}_without_ego": value for key, value in summary.pop("without_ego").items()}
-    return {**summary, **without_ego, "bytes_per_message": traffic.bytes_per_message, "seconds": seconds}
+    return {
+        **summary,
+        **without_ego,
+        "bytes_per_message": traffic.bytes_per_message,
+        "left_out": traffic.left_out.total(),
+        "rejected": traffic.rejected.total(),
+        "seconds": seconds,
+    }

@@ -84,9 +84,9 @@ def disturb(recording: Recording, disturbance: Disturbance, seed: int = 0, ego: 
                 stream["time"] += disturbance.clock_error
     if disturbance.accuracy == "absent":
         frames["xy_std"] = frames["yaw_std"] = np.nan
-    elif disturbance.accuracy == "declared":
-        frames["xy_std"] = np.hypot(frames["xy_std"], sigma["x"])
-        frames["yaw_std"] = np.hypot(frames["yaw_std"], sigma["yaw"])
+    elif disturbance.accuracy == "declared" and disturbance.sigma:
+        frames["xy_std"] = np.hypot(np.nan_to_num(frames["xy_std"]), sigma["x"])
+        frames["yaw_std"] = np.hypot(np.nan_to_num(frames["yaw_std"]), sigma["yaw"])
     disturbed = replace(recording, frames=frames)
     return disturbed if keep.all() else disturbed.keep_frames(keep)
 

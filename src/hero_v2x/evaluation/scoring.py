@@ -1,12 +1,13 @@
 """Scores of fused objects against a recording's truth."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal, Self
 
 import numpy as np
 from pydantic import model_validator
 
 from hero_v2x.arrays import Bools, Ints, offsets_of
+from hero_v2x.errors import InputError
 from hero_v2x.evaluation.precision import THRESHOLDS, average_precision, match
 from hero_v2x.evaluation.reliability import calibration_error, ellipse_coverage
 from hero_v2x.evaluation.truth import Truth, truth_seen_from
@@ -58,6 +59,8 @@ class Scorer:
         rows = recording.ego_rows(ego)
         self._frame_count = len(rows)
         self._names = recording.labels
+        self._scored = recording.labelled()[recording.frames["sequence"][rows]]
+        self._unlabelled = recording.unlabelled()
         truth = truth_seen_from(recording, rows, rows)
         self._truth = truth.keep(self.settings.region.holds(truth.boxes))
 
@@ -80,14 +83,23 @@ class Scorer:
                 name: matches.within(*((low <= values) & (values < high) for values in ranges))
                 for name, (low, high) in DISTANCES.items()
             },
+            "unlabelled_sequences": self._unlabelled,
             "settings": self.settings.model_dump(),
         }
 
     def match(self, detections: Detections) -> "Matches":
         """Which true box each detection in the window claims."""
+        found, true = np.unique(detections.labels), np.unique(self._truth.labels)
+        if len(found) and len(true) and found[0] and true[0] and not np.isin(found, true).any():
+            names = ", ".join(repr(self._names[label]) for label in true[:5].tolist())
+            raise InputError(f"no box has any of the truth's labels ({names}); use the same names, or none")
+        counted = self._scored[detections.frames]
         if self.settings.window or self.settings.heights:
-            detections = detections.take(self.settings.region.holds(detections.boxes))
-        return match_frames(detections, self._truth, self._frame_count, self.settings)
+            counted &= self.settings.region.holds(detections.boxes)
+        if counted.all():
+            return match_frames(detections, self._truth, self._frame_count, self.settings)
+        matches = match_frames(detections.take(counted), self._truth, self._frame_count, self.settings)
+        return replace(matches, rows=np.flatnonzero(counted)[matches.rows])
 
     def _summary(self, matches: "Matches") -> dict[str, Any]:
         found, truth = matches.detections, matches.truth
@@ -105,8 +117,8 @@ class Scorer:
             "without_ego": others.average_precisions(),
             "calibration_error": calibration_error(found.scores, claims >= 0),
             "coverage": ellipse_coverage(errors, *found.covariances[placed].T),
-            "boxes_per_frame": len(found.scores) / max(self._frame_count, 1),
-            "frames": self._frame_count,
+            "boxes_per_frame": len(found.scores) / max(int(self._scored.sum()), 1),
+            "frames": int(self._scored.sum()),
             "truth": len(truth.boxes),
         }
 

@@ -10,6 +10,9 @@ from hero_v2x.fusion.sightings import Clusters
 from hero_v2x.geometry.grid import build_grid, neighbours
 from hero_v2x.geometry.overlap import same_class
 
+# Square metres. Smaller objects stand closer together than cars do, so epsilon shrinks with their footprint.
+_CAR_AREA = 5.0
+
 
 def by_evidence(sightings: Records) -> Ints:
     """Indices by falling S. Ties go to the ego, then to the lower station, never by order of arrival."""
@@ -81,7 +84,8 @@ def _cluster(
             other = sightings[j]
             if taken[j] or other.agent == seed.agent or not same_class(other.label, seed.label):
                 continue
-            slack = epsilon + motion_variance(seed.age - other.age, max_speed, motion_cap)
+            slack = epsilon * min(max(seed.length * seed.width, other.length * other.width) / _CAR_AREA, 1.0)
+            slack += motion_variance(seed.age - other.age, max_speed, motion_cap)
             distance = (seed.x - other.x) ** 2 / (seed.var_x + other.var_x + slack)
             distance += (seed.y - other.y) ** 2 / (seed.var_y + other.var_y + slack)
             if distance <= tau_mah and (closest[other.agent] < 0 or distance < distances[other.agent]):

@@ -22,8 +22,9 @@ OBJECT_FLOATS = (
     "vy",
     "age",
 )
-OBJECT = record_type(floats=OBJECT_FLOATS, ints=("label", "source", "is_ego", "track", "cluster"))
-"""A fused object in the ego frame. `source` is the agent whose geometry won, as a place in `stations`."""
+OBJECT = record_type(floats=OBJECT_FLOATS, ints=("label", "source", "is_ego", "track", "cluster", "vouched"))
+"""A fused object in the ego frame. `source` is the agent whose geometry won, as a place in `stations`.
+`vouched` says that some agent's latest message has it as more likely than not."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -139,9 +140,11 @@ def _draft(sightings: Records, offsets: Ints, objects: Records) -> None:
         o, seed = objects[c], sightings[offsets[c]]
         adopt_geometry(objects, c, sightings, offsets[c])
         o.score, o.alpha_pos, o.alpha_neg = seed.score, seed.alpha_pos, seed.alpha_neg
-        o.label, o.is_ego, o.track, o.cluster = 0, 0, -1, c
+        o.label, o.is_ego, o.track, o.cluster, o.vouched = 0, 0, -1, c, 0
         for i in range(offsets[c], offsets[c + 1]):
-            o.label = max(o.label, sightings[i].label)
+            s = sightings[i]
+            o.label = max(o.label, s.label)
+            o.vouched |= s.alpha_pos > s.alpha_neg and not s.misses
 
 
 @kernel
@@ -151,8 +154,9 @@ def _keep(
     count, ego, nearest = 0, -1, np.inf
     for i in order:
         o = objects[i]
-        if o.score < min_score:
-            break
+        # A low score may only mean that the box is badly placed, which is no reason to hide the object.
+        if o.score < min_score and not o.vouched:
+            continue
         if mark_ego and o.x**2 + o.y**2 < nearest and is_own_vehicle(boxes, i):
             ego, nearest = count, o.x**2 + o.y**2
         kept[count] = o

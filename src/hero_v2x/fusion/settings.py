@@ -106,7 +106,7 @@ class FusionSettings(Stored):
     unknown_accuracy: Annotated[float, Field(gt=0, le=30)] = 2.0
     """The pose error assumed, in metres and degrees, of a sender that declares none or is found false."""
     min_score: Fraction | None = None
-    """Less confident objects are left out: 0.05 with `hero-plus`, and otherwise 0."""
+    """Less confident objects are left out, unless an agent is sure of them: 0.05 with `hero-plus`, and otherwise 0."""
     nms_iou: Fraction = NMS_IOU
     """No two output boxes of a class overlap above this."""
     mark_ego: bool = True

@@ -10,6 +10,7 @@ from hero_v2x.compiled import inlined, kernel
 
 # A vehicle's sensor is on its roof, so a box round the vehicle itself has the origin over its footprint.
 _OWN_MARGIN, _OWN_HEIGHT = 0.5, 3.0  # metres
+_OWN_LENGTH = 2.0  # metres: a person beside the ego must never be taken for it
 
 
 class Window(NamedTuple):
@@ -35,7 +36,7 @@ class Window(NamedTuple):
 def is_own_vehicle(boxes: Floats, i: int) -> bool:
     """Whether box `i` is the vehicle that this frame belongs to: under the origin, and lying along x."""
     x, y, z, length, width = boxes[i, 0], boxes[i, 1], boxes[i, 2], boxes[i, 3], boxes[i, 4]
-    if abs(z) > _OWN_HEIGHT or abs(x) + abs(y) > length + width + 4 * _OWN_MARGIN:
+    if length < _OWN_LENGTH or abs(z) > _OWN_HEIGHT or abs(x) + abs(y) > length + width + 4 * _OWN_MARGIN:
         return False
     cos, sin = math.cos(boxes[i, 6]), math.sin(boxes[i, 6])
     along, across = abs(cos * x + sin * y), abs(cos * y - sin * x)

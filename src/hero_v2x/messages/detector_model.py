@@ -110,17 +110,21 @@ def _fill(proposals: Records, name: str, values: Floats) -> None:
     np.copyto(proposals[name], values, where=np.isnan(proposals[name]))
 
 
-def _of_score(*rows: tuple[float, float]) -> Network:
-    """Outputs that are straight lines in the score's log-odds."""
-    rest = (0.0,) * (len(INPUTS) - 1)
+def _linear(*rows: tuple[float, float, float, float]) -> Network:
+    """Each row is a bias, and weights for the score's log-odds and the logarithms of length and width."""
     return Network(
-        inputs=INPUTS, low=(-5.0, *rest), high=(5.0, *rest), output=tuple((*row, *rest) for row in rows)
+        inputs=INPUTS,
+        # Sizes count only from a person's up to a small car's.
+        low=(-5.0, 0.0, -0.7, -0.7, 0.0, 0.0, 0.0),
+        high=(5.0, 0.0, 1.2, 0.5, 0.0, 0.0, 0.0),
+        output=tuple((bias, score, 0.0, length, width, 0.0, 0.0, 0.0) for bias, score, length, width in rows),
     )
 
 
 BUILT_IN = DetectorModel(
-    existence=_of_score((1.0, 1.6)),
-    bias=_of_score(*[(0.0, 0.0)] * len(BOX_ERRORS)),
-    spread=_of_score((-2.3, -0.6), (-3.4, -0.6)),
+    existence=_linear((1.0, 1.6, 0.0, 0.0)),
+    bias=_linear(*[(0.0, 0.0, 0.0, 0.0)] * len(BOX_ERRORS)),
+    spread=_linear((-4.1, -0.6, 1.5, 0.0), (-4.15, -0.6, 0.0, 1.5)),
 )
-"""For a detector with no calibration: a compromise among the four LiDAR detectors of the fit recordings."""
+"""For a detector with no calibration: a compromise among the four LiDAR detectors of the fit recordings. At a
+score of 0.5 a car is placed to 0.32 m along and 0.18 m across; that a person is placed to 0.09 m is our guess."""

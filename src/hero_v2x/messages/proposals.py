@@ -70,6 +70,8 @@ def make_proposals(boxes: ArrayLike, **columns: ArrayLike) -> Records:
             proposals[name] = values
         except (ValueError, TypeError) as error:
             raise MessageError(f"cannot set {name!r} of {len(boxes)} proposals: {error}") from error
+    if np.any(proposals["label"] != columns.get("label", 0)):
+        raise MessageError("label must be whole class numbers")
     for first, second in GROUPS:
         if (first in columns) != (second in columns):
             raise MessageError(f"{first} and {second} must be given together")

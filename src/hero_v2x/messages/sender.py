@@ -69,7 +69,7 @@ class Sender:
         `columns` are other `PROPOSAL` fields, such as `label`, `vx`, `vy`, `alpha_pos` or `var_x`.
         """
         with np.errstate(all="ignore"):  # `check` names a bad value better than a warning does
-            proposals = self.model.complete(make_proposals(boxes, score=scores, **columns))
+            proposals = self.model.complete(make_proposals(boxes, **{"score": scores} | columns))
         Message(self.station, time, pose, proposals, xy_std, yaw_std).check()
         order, _ = rank(proposals, np.array([0, len(proposals)]), self.settings.local_nms_iou)
         return Message(self.station, time, pose, proposals.take(order), xy_std, yaw_std)
@@ -94,7 +94,8 @@ class Sender:
 
 def rank(proposals: Records, offsets: Ints, nms_iou: float) -> tuple[Ints, Ints]:
     """Each message's proposals that survive local NMS, by falling s = (1 - u) p, and the new offsets."""
-    scores = joint_score(proposals["alpha_pos"], proposals["alpha_neg"])
+    # p saturates for the best boxes, and then the detector's own score settles it.
+    scores = joint_score(proposals["alpha_pos"], proposals["alpha_neg"]) + 1e-9 * proposals["score"]
     boxes, labels = boxes_of(proposals), proposals["label"]
     kept = [a + nms(boxes[a:b], scores[a:b], labels[a:b], nms_iou) for a, b in pairwise(offsets.tolist())]
     return np.concatenate([offsets[:0], *kept]), np.cumsum([0, *map(len, kept)])

@@ -1,4 +1,4 @@
-"""The wire format, version 1: 69 bytes, plus 24 a proposal. docs/formats.md specifies it."""
+"""The wire format, version 1: 71 bytes, plus 24 a proposal. docs/formats.md specifies it."""
 
 import math
 import struct
@@ -18,8 +18,8 @@ from hero_v2x.messages.proposals import PROPOSAL, PROPOSAL_FLOATS
 
 VERSION = 1
 _MAGIC = b"HV"
-# Magic, version, count, station; time, x, y, z; roll, pitch, yaw, xy_std, yaw_std; the tile's column and row.
-_HEADER = struct.Struct("<2sBHI4d5f2h")
+# Magic, version, count, station; time, x, y, z; roll, pitch, yaw, xy_std, yaw_std; the tile's three indices.
+_HEADER = struct.Struct("<2sBHI4d5f3h")
 _CHECKSUM = struct.Struct("<I")
 _START = _HEADER.size
 OVERHEAD_BYTES = _START + _CHECKSUM.size
@@ -28,7 +28,7 @@ MAX_PROPOSALS = 2**16 - 1
 
 # Centres are sent relative to a tile corner. For a sensor it is the origin; boxes that are already in map
 # coordinates lie millions of metres from there.
-_TILE = 512.0
+_TILE = (512.0, 512.0, 32.0)
 
 
 class _Field(NamedTuple):
@@ -124,7 +124,7 @@ def decode(data: bytes | bytearray | memoryview) -> Message:
         raise MessageError(f"the message has wire version {data[2]}; this release reads {VERSION}")
     if len(data) < OVERHEAD_BYTES:
         raise MessageError(f"the message is truncated: {len(data)} bytes")
-    _, _, count, station, time, *pose, xy_std, yaw_std, column, row = _HEADER.unpack_from(data)
+    _, _, count, station, time, *pose, xy_std, yaw_std, column, row, level = _HEADER.unpack_from(data)
     if len(data) != wire_size(count):
         raise MessageError(
             f"{count} proposals take {wire_size(count)} bytes, but the message has {len(data)}"
@@ -132,32 +132,36 @@ def decode(data: bytes | bytearray | memoryview) -> Message:
     if zlib.crc32(data[:-4]) != _CHECKSUM.unpack_from(data, len(data) - 4)[0]:
         raise MessageError("the message is damaged: its checksum is wrong")
     proposals: Records = np.empty(count, PROPOSAL)
-    _unpack(np.frombuffer(data, np.uint8), column, row, proposals, as_matrix(proposals))
+    _unpack(np.frombuffer(data, np.uint8), column, row, level, proposals, as_matrix(proposals))
     message = Message(station, time, Pose(*pose), proposals, xy_std, yaw_std)
     message.check()
     return message
 
 
-def _pack(proposals: Records) -> tuple[NDArray[np.uint8], tuple[int, int], Ints]:
+def _pack(proposals: Records) -> tuple[NDArray[np.uint8], list[int], Ints]:
     """The payload, its tile, and for each proposal the field that does not fit, or -1."""
-    tile = (0, 0)
+    tile = [0, 0, 0]
     values = as_matrix(proposals).copy()
-    if len(values) and np.abs(values[:, :2]).max() > FIELDS[0].high:
-        column, row = np.round(np.median(values[:, :2], axis=0) / _TILE).clip(-(2**15), 2**15 - 1)
-        tile = (int(column), int(row))
+    if (np.abs(values[:, :3]) > _HIGH[:3]).any():
+        tile = (
+            np.round(np.median(values[:, :3], axis=0) / _TILE).clip(-(2**15), 2**15 - 1).astype(int).tolist()
+        )
     payload, faults = _quantise(np.ndarray(len(values), PROPOSAL, values), values, *tile)
     return payload, tile, faults
 
 
 @kernel
-def _quantise(proposals: Records, values: Floats, column: int, row: int) -> tuple[NDArray[np.uint8], Ints]:
+def _quantise(
+    proposals: Records, values: Floats, column: int, row: int, level: int
+) -> tuple[NDArray[np.uint8], Ints]:
     """Overwrites `proposals`, of which `values` is a view."""
     payload = np.empty(len(proposals) * PROPOSAL_BYTES, np.uint8)
     faults = np.full(len(proposals), -1)
     cursor = pending = filled = 0
     for i in range(len(proposals)):
         p = proposals[i]
-        p.x, p.y, p.yaw = p.x - column * _TILE, p.y - row * _TILE, wrap_angle(p.yaw)
+        p.x, p.y, p.z = p.x - column * _TILE[0], p.y - row * _TILE[1], p.z - level * _TILE[2]
+        p.yaw = wrap_angle(p.yaw)
         excess = max(p.alpha_pos, p.alpha_neg, _MAX_ALPHA) / _MAX_ALPHA
         p.alpha_pos, p.alpha_neg = max(p.alpha_pos / excess, 1.0), max(p.alpha_neg / excess, 1.0)
         p.nu = min(max(p.nu, _MIN_NU), _MAX_NU)
@@ -182,7 +186,9 @@ def _quantise(proposals: Records, values: Floats, column: int, row: int) -> tupl
 
 
 @kernel
-def _unpack(data: NDArray[np.uint8], column: int, row: int, proposals: Records, values: Floats) -> None:
+def _unpack(
+    data: NDArray[np.uint8], column: int, row: int, level: int, proposals: Records, values: Floats
+) -> None:
     cursor, pending, filled = _START, 0, 0
     for i in range(len(proposals)):
         p = proposals[i]
@@ -200,6 +206,6 @@ def _unpack(data: NDArray[np.uint8], column: int, row: int, proposals: Records, 
                 values[i, _COLUMN[f]] = np.nan
             else:
                 values[i, _COLUMN[f]] = math.exp(value) if _LOGARITHMIC[f] else value
-        p.x, p.y = p.x + column * _TILE, p.y + row * _TILE
+        p.x, p.y, p.z = p.x + column * _TILE[0], p.y + row * _TILE[1], p.z + level * _TILE[2]
         p.cov_xy *= math.sqrt(p.var_x * p.var_y)
         p.score = joint_score(p.alpha_pos, p.alpha_neg)

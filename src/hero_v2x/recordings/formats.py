@@ -85,12 +85,19 @@ def provenance(details: Mapping[str, Any] | None) -> str:
     )
 
 
-def written_by_us(path: Path) -> bool:
-    """Whether this is a whole Parquet file from `write_table`."""
+def sidecar(path: Path) -> Path:
+    """Where a CSV file's `provenance` goes."""
+    return path.with_name(f"{path.name}.json")
+
+
+def stored_details(path: Path) -> dict[str, Any]:
+    """The `provenance` of a table; empty for one that another program wrote, or that cannot be read."""
     try:
-        return _METADATA_KEY in (pq.read_schema(path).metadata or {})
-    except pa.ArrowException:
-        return False
+        if path.suffix.lower() == ".csv":
+            return dict(json.loads(sidecar(path).read_bytes()))
+        return dict(json.loads((pq.read_schema(path).metadata or {}).get(_METADATA_KEY, "{}")))
+    except (pa.ArrowException, OSError, ValueError, TypeError):
+        return {}
 
 
 def _read_parquet(path: Path) -> Any:

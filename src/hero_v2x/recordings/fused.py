@@ -16,7 +16,7 @@ from hero_v2x.fusion.objects import OBJECT, OBJECT_FLOATS, FusedObjects
 from hero_v2x.geometry.boxes import own_vehicles
 from hero_v2x.messages.classes import CLASS_COUNT
 from hero_v2x.messages.proposals import LIMITS, Limit
-from hero_v2x.recordings.formats import provenance, read_table, table_format, write_table
+from hero_v2x.recordings.formats import provenance, read_table, sidecar, table_format, write_table
 from hero_v2x.recordings.recording import Recording, find_rows
 from hero_v2x.recordings.schema import read_boxes
 from hero_v2x.recordings.storage import text_column
@@ -96,7 +96,7 @@ class FusedTable:
         }
         with ExitStack() as stack:
             if table_format(path) == ".csv":
-                beside = stack.enter_context(atomic_write(path.with_name(f"{path.name}.json")))
+                beside = stack.enter_context(atomic_write(sidecar(path)))
                 beside.write_text(provenance(details) + "\n", encoding="utf-8")
             write_table(pa.table(columns), stack.enter_context(atomic_write(path)), details)
 

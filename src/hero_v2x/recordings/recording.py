@@ -35,9 +35,22 @@ class Recording:
     def ego_rows(self, ego: str) -> Ints:
         """The rows of `frames` that are this agent's: one output frame each."""
         if ego not in self.agents:
+            if not self.agents:
+                raise InputError(f"{self.source} has no rows")
             shown = ", ".join(map(repr, self.agents[:10])) + ", ..." * (len(self.agents) > 10)
             raise InputError(f"{self.source} has no agent named {ego!r}; choose the ego (--ego) from {shown}")
         return np.flatnonzero(self.frames["agent"] == self.agents.index(ego))
+
+    def labelled(self) -> Bools:
+        """For each sequence, whether to score it. One with no true box at all, when others have, was not labelled."""
+        if self.truth is None:
+            raise InputError(f"{self.source} has no truth table")
+        counts = np.bincount(self.truth["sequence"], minlength=len(self.sequences))
+        return np.asarray((counts > 0) | (not counts.any()))
+
+    def unlabelled(self) -> list[str]:
+        """The names of the sequences that are not `labelled`."""
+        return [self.sequences[i] for i in np.flatnonzero(~self.labelled())]
 
     def true_poses(self) -> Floats:
         """The undisturbed pose of each message, (n, 6)."""

@@ -35,6 +35,8 @@ class Traffic:
     """Proposals that senders did not send, by cause."""
     rejected: Counter[str] = field(default_factory=Counter)
     """Messages that the ego did not use, by cause."""
+    unheard: Counter[str] = field(default_factory=Counter)
+    """For each agent, the sequences in which none of its messages had arrived by the ego's last frame."""
 
     @property
     def bytes_per_message(self) -> float:
@@ -96,9 +98,9 @@ class Pipeline:
             own = ego_rows[np.searchsorted(ego_rows, start) : np.searchsorted(ego_rows, end)]
             others = np.setdiff1d(np.arange(start, end), own)
             others = others[frames["arrival"][others].argsort(kind="stable")]
-            arrived = np.searchsorted(
-                frames["arrival"][others], frames["arrival"][own] + TIME_TOLERANCE, "right"
-            )
+            # Frames are fused in time order, so none may hear more than a later one that arrived sooner.
+            deadlines = np.minimum.accumulate(frames["arrival"][own][::-1])[::-1] + TIME_TOLERANCE
+            arrived = np.searchsorted(frames["arrival"][others], deadlines, "right")
             fuser, heard = self.make_fuser(), 0
             for row, due in zip(own.tolist(), arrived.tolist(), strict=True):
                 for other in others[heard:due].tolist():
@@ -108,10 +110,14 @@ class Pipeline:
                         data = sender.encode(message)
                         traffic.bytes += len(data)
                     fuser.receive(data if wire else message)
-                heard = max(heard, due)
+                heard = due
                 yield fuser.fuse(message_at(prepared, row))
             traffic.rejected += fuser.rejected
-        traffic.left_out += Counter({"over budget": sender.over_budget, "out of range": sender.out_of_range})
+            silent = np.setdiff1d(frames["agent"][others], frames["agent"][others[:heard]])
+            traffic.unheard.update(prepared.agents[agent] for agent in silent)
+        traffic.left_out += Counter(
+            {"over budget": sender.over_budget, "beyond the wire's range": sender.out_of_range}
+        )
 
 
 def message_at(recording: Recording, row: int) -> Message:

@@ -120,6 +120,7 @@ def _proposals(table: Table) -> Records:
     for a, b in GROUPS:
         table.refuse(np.isnan(rows[a]) != np.isnan(rows[b]), f"{a} and {b} must be given together")
     table.refuse(np.isnan(rows["score"]) & np.isnan(rows["alpha_pos"]), "score is empty or NaN")
+    table.refuse(np.isnan(rows["var_x"]) & (np.abs(rows["cov_xy"]) > 0), "cov_xy needs var_x and var_y")
     table.refuse(rows["cov_xy"] ** 2 >= rows["var_x"] * rows["var_y"], f"cov_xy {LIMITS['cov_xy'].rule}")
     return rows
 

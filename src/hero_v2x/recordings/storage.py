@@ -11,7 +11,7 @@ import pyarrow as pa
 from hero_v2x.arrays import Ints, Records, groups_of
 from hero_v2x.errors import InputError
 from hero_v2x.files import atomic_write
-from hero_v2x.recordings.formats import SUFFIXES, read_table, write_table, written_by_us
+from hero_v2x.recordings.formats import SUFFIXES, read_table, stored_details, write_table
 from hero_v2x.recordings.recording import Recording
 from hero_v2x.recordings.schema import COLUMNS, from_tables
 from hero_v2x.recordings.table import Table
@@ -45,7 +45,7 @@ def write_recording(recording: Recording, path: Path | str, details: Mapping[str
         for other in _files(path, name):
             if name not in tables or other.name != f"{name}.parquet":
                 raise InputError(f"{other} would be read as part of the new recording; choose another folder")
-            if not written_by_us(other):
+            if not stored_details(other):
                 raise InputError(f"{other} was not written by hero, and would be lost; choose another folder")
     with ExitStack() as stack:
         for name, table in tables.items():

@@ -17,12 +17,13 @@ from hero_v2x.fusion.motion.tracks import (
     absorb,
     advance,
     expected_miss,
+    has_velocity,
     miss,
     start,
 )
 from hero_v2x.fusion.sightings import credit, move, place_agent
 from hero_v2x.geometry.covariance import mahalanobis
-from hero_v2x.geometry.poses import level_turn, pose_matrix, relative_matrix, wrap_axis
+from hero_v2x.geometry.poses import pose_matrix, relative_matrix, wrap_axis
 from hero_v2x.messages.message import Message
 from hero_v2x.messages.proposals import PROPOSAL
 
@@ -104,7 +105,7 @@ def _consume(
     dt = time - o.time if o.count else 0.0
     follow_pose(o, time, pose, xy_std, yaw_std, unknown_accuracy)
     world_from_agent = pose_matrix(pose)
-    turn = level_turn(world_from_agent)
+    turn = _heading_turn(world_from_agent, pose[5])
     for j in range(len(proposals)):
         boxes[j] = proposals[j]
         p = boxes[j]
@@ -137,10 +138,19 @@ def _consume(
     for j in range(len(boxes)):
         if not used[j]:
             start(tracks[count], boxes[j], time)
-            if math.isnan(boxes[j].vx):
+            if not has_velocity(boxes[j]):
                 _go_with_the_lane(tracks[count], tracks[:known])
             count += 1
     return count
+
+
+@inlined
+def _heading_turn(matrix: Floats, yaw: float) -> float:
+    """Headings turn by the yaw alone: projected into the world and back, a tilted agent's would not return.
+
+    For a sensor on its side or upside down this is NaN, which asks for the projection after all.
+    """
+    return yaw if matrix[2, 2] > 0.5 else math.nan
 
 
 @kernel
@@ -222,7 +232,7 @@ def _sight(
         o.variance[2],
     )
     agents[agent].belied = o.belied
-    turn = level_turn(ego_from_world)
+    turn = _heading_turn(ego_from_world, -poses[0, 5])
     for i in range(len(tracks)):
         scratch[0] = tracks[i]
         t, s = scratch[0], sightings[first + i]

@@ -41,6 +41,7 @@ _ADAPTATION, _USUAL_SURPRISE = 2.5, 0.7
 _NEAR_FACE = 0.8
 _MEMORY, _SHAPE_MEMORY = 8.0, 50.0  # messages
 
+_VEHICLE_LENGTH = 2.0  # metres; shorter things are taken to be slower
 _REPORTED_VELOCITY_VARIANCE = 0.5**2  # The wire carries none; this is our guess for an onboard tracker.
 _POSITION = (1.0, 0.0, 0.0, 0.0), (0.0, 1.0, 0.0, 0.0)
 _VELOCITY = (0.0, 0.0, 1.0, 0.0), (0.0, 0.0, 0.0, 1.0)
@@ -54,7 +55,8 @@ def start(t: Record, p: Record, time: float) -> None:
             t.cov[i, j] = 0.0
     t.state[0], t.state[1], t.state[2], t.state[3] = p.x, p.y, 0.0, 0.0
     _add_block(t, 0, 0, FRESH_NOISE, p.var_x, p.var_y, p.cov_xy)
-    _add_block(t, 2, 2, 1.0, *along_heading(_FIRST_SPEED[0] ** 2, _FIRST_SPEED[1] ** 2, p.yaw))
+    pace = min(max(p.length / _VEHICLE_LENGTH, 0.25), 1.0)
+    _add_block(t, 2, 2, pace**2, *along_heading(_FIRST_SPEED[0] ** 2, _FIRST_SPEED[1] ** 2, p.yaw))
     t.z, t.length, t.width, t.height, t.yaw = p.z, p.length, p.width, p.height, p.yaw
     t.yaw_variance, t.shape_weight, t.facing = HEADING_NOISE * (p.var_x + p.var_y), 0.0, 0.0
     t.hits, t.hit_rate, t.mean_logit, t.best_logit, t.surprise = 0.0, 0.0, 0.0, -np.inf, 0.0
@@ -81,6 +83,12 @@ def advance(t: Record, dt: float) -> None:
     _add_block(t, 0, 2, dt / 2, xx, yy, xy)
     _add_block(t, 2, 0, dt / 2, xx, yy, xy)
     _add_block(t, 2, 2, 1.0, xx, yy, xy)
+
+
+@inlined
+def has_velocity(p: Record) -> bool:
+    """Whether a proposal reports one. Many detectors that measure none write zeros, so those do not count."""
+    return bool(abs(p.vx) + abs(p.vy) > 0.01)
 
 
 @inlined
@@ -121,7 +129,7 @@ def miss(t: Record) -> None:
 
 @kernel
 def _note(t: Record, p: Record, time: float) -> None:
-    if not math.isnan(p.vx):
+    if has_velocity(p):
         noise = _REPORTED_VELOCITY_VARIANCE
         update(t.state, t.cov, *_VELOCITY, p.vx - t.state[2], p.vy - t.state[3], noise, noise, 0.0)
     # A vehicle's size does not change, so every view counts, and the clearest ones most.

@@ -102,7 +102,7 @@ def test_by_class_by_distance_and_without_the_ego():
 
 
 def test_labels_that_share_nothing_with_the_truths_are_named():
-    with pytest.raises(InputError, match="truth's labels .'car'."):
+    with pytest.raises(InputError, match=r"truth's labels \('car'\)"):
         score([(cars((10, 0)), [1], cars((10, 0)))], 64, ["car"])
 
 

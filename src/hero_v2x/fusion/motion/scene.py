@@ -4,7 +4,8 @@ import numpy as np
 
 from hero_v2x.arrays import Ints, Records
 from hero_v2x.fusion.inbox import MAX_BEHIND
-from hero_v2x.fusion.motion.tracker import Tracker
+from hero_v2x.fusion.motion.tracker import Tracker, sight
+from hero_v2x.fusion.motion.tracks import TRACK
 from hero_v2x.fusion.sightings import AGENT, SIGHTING, Heard, Scene
 from hero_v2x.messages.message import Message
 
@@ -15,6 +16,7 @@ class Motion:
     def __init__(self, max_coast: float, unknown_accuracy: float) -> None:
         self._settings = max_coast, unknown_accuracy
         self._trackers: dict[int, Tracker] = {}
+        self._scratch: Records = np.empty(1, TRACK)
         self._in_scene: list[Tracker] = []
 
     def to_present(self, heard: list[Heard]) -> Scene:
@@ -30,9 +32,11 @@ class Motion:
         poses = np.array([tracker.pose for tracker in trackers])
         first = 0
         for agent, (tracker, (message, unread)) in enumerate(zip(trackers, heard, strict=True)):
-            first = tracker.sight(
-                now, poses, agents, agent, int(message.station), len(unread), sightings, first
+            sender = agent, int(message.station), len(unread)
+            sight(
+                tracker.tracks, tracker.odometry, self._scratch, now, poses, agents, *sender, sightings, first
             )
+            first += len(tracker.tracks)
         return Scene(sightings, agents, now, poses[0, 5])
 
     def remember(self, identities: Ints) -> None:

@@ -43,8 +43,7 @@ class Tracker:
         """The sender's latest pose, without its jitter."""
         self.time = -math.inf
         self.tracks: Records = np.empty(0, TRACK)
-        self._odometry: Records = np.zeros(1, ODOMETRY)
-        self._scratch: Records = np.empty(1, TRACK)
+        self.odometry: Records = np.zeros(1, ODOMETRY)
         self._settings = max_coast, unknown_accuracy
 
     def consume(self, message: Message) -> None:
@@ -53,38 +52,11 @@ class Tracker:
         count = len(message.proposals)
         tracks: Records = np.empty(len(self.tracks) + count, TRACK)
         alive = _consume(
-            *(self.tracks, self._odometry, message.proposals, self.time, self.pose),
+            *(self.tracks, self.odometry, message.proposals, self.time, self.pose),
             *(float(message.xy_std), float(message.yaw_std), *self._settings),
             *(np.empty(count, PROPOSAL), tracks),
         )
         self.tracks = tracks[:alive]
-
-    def sight(
-        self,
-        now: float,
-        poses: Floats,
-        agents: Records,
-        agent: int,
-        station: int,
-        unread: int,
-        sightings: Records,
-        first: int,
-    ) -> int:
-        """Fill in `agents[agent]`, and the sightings from `first` on, as of `now` in the frame of `poses[0]`."""
-        _sight(
-            self.tracks,
-            self._odometry,
-            self._scratch,
-            now,
-            poses,
-            agents,
-            agent,
-            station,
-            unread,
-            sightings,
-            first,
-        )
-        return first + len(self.tracks)
 
 
 @kernel
@@ -206,7 +178,7 @@ def _go_with_the_lane(new: Record, known: Records) -> None:
 
 
 @kernel
-def _sight(
+def sight(
     tracks: Records,
     odometry: Records,
     scratch: Records,
@@ -219,6 +191,7 @@ def _sight(
     sightings: Records,
     first: int,
 ) -> None:
+    """Fill in `agents[agent]`, and the sightings from `first` on, as of `now` in the frame of `poses[0]`."""
     o, ego_from_world = odometry[0], relative_matrix(poses[0], np.zeros(6))
     place_agent(
         agents,

@@ -18,7 +18,7 @@ from hero_v2x.detectors.loading import prefetch
 from hero_v2x.detectors.predictor import Predictor
 from hero_v2x.detectors.readings import usable_samples
 from hero_v2x.detectors.run_folder import RunFolder
-from hero_v2x.detectors.settings import Hardware
+from hero_v2x.detectors.settings import MIN_PROBABILITY, Hardware
 from hero_v2x.detectors.weights import load_detector
 
 
@@ -28,6 +28,7 @@ def main(
     *,
     split: str | None = None,
     agent: str | None = None,
+    min_probability: float = MIN_PROBABILITY,
     workers: int = 0,
     hardware: Annotated[Hardware, cyclopts.Parameter(name="*")] = Hardware(),  # noqa: B008 - frozen
 ) -> None:
@@ -39,10 +40,14 @@ def main(
     examples = list(
         prefetch(lambda index: read_example(samples[index], settings), range(len(samples)), workers)
     )
-    figures = {stage: assess(Predictor(detector, machine), examples) for stage, detector in detectors.items()}
+    figures = {
+        stage: assess(Predictor(detector, machine, min_probability), examples)
+        for stage, detector in detectors.items()
+    }
     print_json(
         {
             "evaluated_on": f"{machine.device.type}, {machine.dtype}",
+            "min_probability": min_probability,
             "weights_mib": round(files.weights("evidential").stat().st_size / 2**20, 2),
             "stage_one": {
                 name: figures["warmup"][name] for name in ("ap30", "ap50", "ap70", "calibration_error")

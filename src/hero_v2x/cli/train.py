@@ -59,8 +59,6 @@ def train(
     from hero_v2x.detectors.readings import usable_samples
 
     logging.getLogger("lightning.pytorch").setLevel(logging.WARNING)
-    logging.basicConfig(format="%(message)s")
-    logging.getLogger("hero_v2x").setLevel(logging.INFO)
     samples, validation = (
         [] if name is None else usable_samples(open_dataset(data, name).samples(agent), recipe.detector)
         for name in (split, validation_split)

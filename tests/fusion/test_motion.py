@@ -91,7 +91,7 @@ def test_a_reused_message_counts_once_and_grows_vaguer():
         scores.append(objects.scores[0])
     assert objects.sightings(0)["hits"].tolist() == [10]
     assert (np.diff(variances[9:]) > 0).all()
-    assert scores[-1] < scores[9]
+    assert (np.diff(scores[9:]) <= 0).all()
 
 
 def test_velocity_is_over_the_ground_along_the_axes_of_a_turning_ego():

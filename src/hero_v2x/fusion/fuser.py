@@ -74,8 +74,8 @@ class Fuser:
         self._semantics(*clusters, objects)
         objects = one_box_each(objects, settings.nms_iou, self._steps.min_score, settings.mark_ego)
         if self._motion:
-            identities, self._next_id = identify(objects, *clusters, self._next_id)
-            self._motion.remember(identities)
+            identities, scores, self._next_id = identify(objects, *clusters, self._next_id)
+            self._motion.remember(identities, scores)
         return FusedObjects(objects, clusters, corrections)
 
     def _align(self, scene: Scene, corrections: Records) -> Records:

@@ -2,19 +2,20 @@
 
 import numpy as np
 
-from hero_v2x.arrays import Ints, Records
+from hero_v2x.arrays import Floats, Ints, Records
 from hero_v2x.compiled import kernel
 
 
 @kernel
-def identify(objects: Records, sightings: Records, offsets: Ints, next_id: int) -> tuple[Ints, int]:
+def identify(objects: Records, sightings: Records, offsets: Ints, next_id: int) -> tuple[Ints, Floats, int]:
     """Give each object the id that its longest-seen track had, unless a more confident object has taken it.
 
-    Returns the identity of each sighting, by `row`, and the next unused id.
+    Returns the id and score of each sighting's object, by `row`, and the next unused id.
     """
     identities, given = np.empty(len(sightings), np.int64), np.empty(len(objects), np.int64)
+    scores = np.empty(len(sightings))
     for s in sightings:
-        identities[s.row] = s.identity
+        identities[s.row], scores[s.row] = s.identity, s.ceiling
     for n in range(len(objects)):
         o, hits = objects[n], 0.0
         first, end = offsets[o.cluster], offsets[o.cluster + 1]
@@ -30,5 +31,5 @@ def identify(objects: Records, sightings: Records, offsets: Ints, next_id: int) 
             o.track, next_id = next_id, next_id + 1
         given[n] = o.track
         for i in range(first, end):
-            identities[sightings[i].row] = o.track
-    return identities, next_id
+            identities[sightings[i].row], scores[sightings[i].row] = o.track, o.score
+    return identities, scores, next_id

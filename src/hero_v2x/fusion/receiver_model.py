@@ -6,7 +6,8 @@ from typing import Annotated
 
 from pydantic import Field, field_validator
 
-from hero_v2x.arrays import Ints, Records
+from hero_v2x.arrays import Floats, Ints, Records
+from hero_v2x.compiled import kernel
 from hero_v2x.fusion.features import INPUTS, describe
 from hero_v2x.fusion.headings import line_up
 from hero_v2x.fusion.rules import beta_sum, refined
@@ -39,7 +40,19 @@ class ReceiverModel(Stored):
     ) -> None:
         """The `learned` rule. The evidence reported is Beta-sum's."""
         beta_sum(sightings, offsets, objects, reliability)
-        objects["score"] = sigmoid(self.confidence(describe(sightings, offsets, objects))[:, 0])
+        _score(
+            sightings, offsets, objects, sigmoid(self.confidence(describe(sightings, offsets, objects))[:, 0])
+        )
+
+
+@kernel
+def _score(sightings: Records, offsets: Ints, objects: Records, scores: Floats) -> None:
+    """Whatever the network has learned, an object gains no confidence from messages that are only reused."""
+    for c in range(len(objects)):
+        ceiling = 0.0
+        for i in range(offsets[c], offsets[c + 1]):
+            ceiling = max(ceiling, sightings[i].ceiling)
+        objects[c].score = min(scores[c], ceiling)
 
 
 @cache

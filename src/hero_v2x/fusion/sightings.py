@@ -30,12 +30,14 @@ _HISTORY = (
 )
 _ORIGIN = ("agent_x", "agent_y", "moved", "pose_variance", "agreement")
 SIGHTING = record_type(
-    floats=(*PROPOSAL_FLOATS, *_WEIGHTS, *_HISTORY, *_ORIGIN), ints=("label", "agent", "row", "identity")
+    floats=(*PROPOSAL_FLOATS, *_WEIGHTS, *_HISTORY, *_ORIGIN, "ceiling"),
+    ints=("label", "agent", "row", "identity"),
 )
 """A `PROPOSAL`; seconds since it was detected, and the paper's S, r, f_geo and f_sem; the history of its
 track; where its agent stood, how far alignment moved it, how much of var_x + var_y is pose error, and how
 well its agent agrees with the ego. `agent` and `row` are places in the `Scene`, where the ego is agent 0.
-`identity` is the id of the object that its track was last part of, or -1."""
+`identity` is the id of the object that its track was last part of, or -1; if its message is being reused,
+`ceiling` is that object's score, and otherwise 1."""
 
 AGENT = record_type(
     floats=("x", "y", "xy_variance", "yaw_variance", "xy_jitter", "yaw_jitter"),
@@ -142,7 +144,7 @@ def _place(
         if agent:
             move(s, ego_from_agent, turn)
         credit(s, agents, agent)
-        s.row, s.identity = start + i, -1
+        s.row, s.identity, s.ceiling = start + i, -1, 1.0
         s.age, s.hits, s.misses, s.hit_rate, s.surprise = age, 1.0, 0.0, 1.0, 0.0
         s.mean_logit = s.best_logit = math.log(p.alpha_pos / p.alpha_neg)
         s.shape_weight, s.yaw_variance = 1 / (p.var_x + p.var_y), HEADING_NOISE * (p.var_x + p.var_y)

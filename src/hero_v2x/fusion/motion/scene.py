@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hero_v2x.arrays import Ints, Records
+from hero_v2x.arrays import Floats, Ints, Records
 from hero_v2x.fusion.inbox import MAX_BEHIND
 from hero_v2x.fusion.motion.tracker import Tracker, sight
 from hero_v2x.fusion.motion.tracks import TRACK
@@ -39,12 +39,13 @@ class Motion:
             first += len(tracker.tracks)
         return Scene(sightings, agents, now, poses[0, 5])
 
-    def remember(self, identities: Ints) -> None:
-        """Tell the track behind each sighting of the latest scene which object it is part of."""
+    def remember(self, identities: Ints, scores: Floats) -> None:
+        """Tell the track behind each sighting of the latest scene which object it is part of, and its score."""
         first = 0
         for tracker in self._in_scene:
-            tracker.tracks["identity"] = identities[first : first + len(tracker.tracks)]
-            first += len(tracker.tracks)
+            tracks, end = tracker.tracks, first + len(tracker.tracks)
+            tracks["identity"], tracks["ceiling"] = identities[first:end], scores[first:end]
+            first = end
 
     def _follow(self, newest: Message, unread: list[Message]) -> Tracker:
         tracker = self._trackers.get(newest.station)

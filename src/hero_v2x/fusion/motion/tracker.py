@@ -219,7 +219,7 @@ def sight(
         s.cov_xy = t.cov[0, 1] + LASTING_NOISE * t.noise_xy
         move(s, ego_from_world, turn)
         credit(s, agents, agent)
-        s.row, s.identity = first + i, t.identity
+        s.row, s.identity, s.ceiling = first + i, t.identity, t.ceiling
         s.age, s.hits, s.misses, s.hit_rate = now - t.seen, t.hits, t.misses, t.hit_rate
         s.mean_logit, s.best_logit, s.surprise = t.mean_logit, t.best_logit, t.surprise
         s.shape_weight, s.yaw_variance = t.shape_weight, t.yaw_variance

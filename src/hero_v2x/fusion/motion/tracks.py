@@ -14,7 +14,7 @@ from hero_v2x.geometry.poses import wrap_angle, wrap_axis
 _VALUES = (
     *("z", "length", "width", "height", "shape_weight", "yaw", "yaw_variance", "facing"),
     *("score", "alpha_pos", "alpha_neg", "nu", "noise_xx", "noise_yy", "noise_xy"),
-    *("seen", "hits", "misses", "hit_rate", "mean_logit", "best_logit", "surprise"),
+    *("seen", "hits", "misses", "hit_rate", "mean_logit", "best_logit", "surprise", "ceiling"),
 )
 TRACK = np.dtype(
     [
@@ -123,7 +123,7 @@ def absorb(t: Record, p: Record, pose: Floats, time: float) -> None:
 @inlined
 def miss(t: Record) -> None:
     """The sender's latest message did not have this object."""
-    t.misses += 1
+    t.misses, t.ceiling = t.misses + 1, 1.0
     t.hit_rate -= t.hit_rate / _MEMORY
 
 
@@ -153,7 +153,7 @@ def _note(t: Record, p: Record, time: float) -> None:
         p.label or t.label,
     )
     t.noise_xx, t.noise_yy, t.noise_xy = p.var_x, p.var_y, p.cov_xy
-    t.seen, t.hits, t.misses = time, t.hits + 1, 0.0
+    t.seen, t.hits, t.misses, t.ceiling = time, t.hits + 1, 0.0, 1.0
     logit = math.log(p.alpha_pos / p.alpha_neg)
     t.mean_logit += (logit - t.mean_logit) / min(t.hits, _MEMORY)
     t.best_logit = max(t.best_logit, logit)

@@ -11,7 +11,7 @@ from pathlib import Path
 from cyclopts import run
 
 import hero_v2x.fusion
-from hero_v2x.calibration.detectors import fit_detector, observe
+from hero_v2x.calibration.detectors import fit_detectors, observe
 from hero_v2x.calibration.receiver import Source, fit_confidence
 from hero_v2x.files import atomic_write
 from hero_v2x.fusion.calibration import Calibration
@@ -24,11 +24,7 @@ def main(*recordings: Path, misalignment: float = 0.2) -> None:
     """`misalignment` lies between the values that `hero calibrate` finds on the two recordings."""
     sources = []
     for recording in map(read_recording, recordings):
-        outcomes = observe(recording, "ego")
-        models = {
-            name: fit_detector(outcomes.take(outcomes.detectors == i))
-            for i, name in enumerate(recording.detectors)
-        }
+        models = fit_detectors(observe(recording, "ego"), recording.detectors)
         for calibration in (Calibration(detectors=models), None):
             sources.append(Source(Pipeline(calibration=calibration).prepare(recording), "ego"))
     model = fit_confidence(sources, shipped().model_copy(update={"misalignment": misalignment}))

@@ -79,6 +79,11 @@ def observe(recording: Recording, ego: str) -> Outcomes:
     )
 
 
+def fit_detectors(outcomes: Outcomes, names: list[str]) -> dict[str, DetectorModel]:
+    """The model of each detector of a recording."""
+    return {name: fit_detector(outcomes.take(outcomes.detectors == i)) for i, name in enumerate(names)}
+
+
 def fit_detector(outcomes: Outcomes) -> DetectorModel:
     """The model of one detector."""
     if outcomes.matched.sum() < MIN_MATCHES:

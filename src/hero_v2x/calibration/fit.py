@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from hero_v2x.calibration.detectors import assess, fit_detector, observe
+from hero_v2x.calibration.detectors import assess, fit_detectors, observe
 from hero_v2x.calibration.receiver import Source, fit_confidence, fit_misalignment
 from hero_v2x.evaluation.scoring import Scorer
 from hero_v2x.fusion.calibration import Calibration
@@ -19,11 +19,11 @@ def calibrate(
 ) -> tuple[Calibration, dict[str, Any]]:
     """The calibration, and a report of what it changed on this same recording."""
     outcomes = observe(recording, ego)
-    models, report = {}, {}
-    for code, name in enumerate(recording.detectors):
-        own = outcomes.take(outcomes.detectors == code)
-        models[name] = fit_detector(own)
-        report[name] = assess(own, models[name]) | {"fitted": models[name] is not BUILT_IN}
+    models = fit_detectors(outcomes, recording.detectors)
+    report = {
+        name: assess(outcomes.take(outcomes.detectors == code), model) | {"fitted": model is not BUILT_IN}
+        for code, (name, model) in enumerate(models.items())
+    }
     calibration = Calibration(fitted_on=Path(recording.source).name, detectors=models)
     source = Source(Pipeline(calibration=calibration).prepare(recording), ego)
 
@@ -36,9 +36,10 @@ def calibrate(
     calibration = calibration.model_copy(update={"receiver": receiver})
 
     fused = {"misalignment": misalignment, "fitted": receiver is not start}
-    for when, chosen in (("before", None), ("after", calibration)):
-        pipeline = Pipeline(calibration=chosen, ego=ego)
-        detections = FusedTable.collect(pipeline.replay(pipeline.prepare(recording))).detections()
-        summary = Scorer(recording, ego).summary(detections)
+    scorer = Scorer(recording, ego)
+    runs = {"before": (None, Pipeline().prepare(recording)), "after": (calibration, source.prepared)}
+    for when, (chosen, prepared) in runs.items():
+        outputs = Pipeline(calibration=chosen, ego=ego).replay(prepared)
+        summary = scorer.summary(FusedTable.collect(outputs).detections())
         fused |= {f"{key}_{when}": summary[key] for key in ("calibration_error", "coverage", "ap50", "ap70")}
     return calibration, {"detectors": report, "fused": fused}

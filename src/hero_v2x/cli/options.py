@@ -1,9 +1,8 @@
 """Options that several commands share, from flags and from a TOML file."""
 
-import tomllib
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, TypeVar
 
 from cyclopts import Parameter
 from pydantic import ValidationError
@@ -13,7 +12,7 @@ from hero_v2x.fusion.calibration import Calibration
 from hero_v2x.fusion.settings import FusionSettings
 from hero_v2x.messages.sender import SenderSettings
 from hero_v2x.recordings.replay import Pipeline
-from hero_v2x.stored import Stored, explain
+from hero_v2x.stored import Changes, Stored, explain, merge, read_changes
 
 Settings = TypeVar("Settings", bound=Stored)
 
@@ -49,13 +48,8 @@ class PipelineOptions:
             self.wire,
         )
 
-    def _tables(self) -> dict[str, Any]:
-        if self.settings is None:
-            return {}
-        try:
-            tables = tomllib.loads(self.settings.read_text(encoding="utf-8-sig"))
-        except ValueError as error:
-            raise InputError(f"{self.settings} is not UTF-8 TOML: {error}") from error
+    def _tables(self) -> Changes:
+        tables = read_changes(self.settings)
         for name, table in tables.items():
             if name not in ("fusion", "sender") or not isinstance(table, dict):
                 raise InputError(
@@ -63,14 +57,8 @@ class PipelineOptions:
                 )
         return tables
 
-    def _merge(self, flags: Settings, table: dict[str, Any]) -> Settings:
+    def _merge(self, flags: Settings, table: Changes) -> Settings:
         try:
-            return flags.model_validate(_overlay(table, flags.model_dump(exclude_unset=True)))
+            return flags.model_validate(merge(table, flags.model_dump(exclude_unset=True)))
         except ValidationError as error:
             raise InputError(f"{self.settings}: {explain(error)}") from error
-
-
-def _overlay(under: Any, over: Any) -> Any:
-    if not (isinstance(under, dict) and isinstance(over, dict)):
-        return over
-    return under | {key: _overlay(under.get(key), value) for key, value in over.items()}

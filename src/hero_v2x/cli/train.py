@@ -1,9 +1,8 @@
 """`hero train`."""
 
 import logging
-import tomllib
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from cyclopts import Parameter
 
@@ -12,7 +11,7 @@ from hero_v2x.cli.flags import Output
 from hero_v2x.datasets import open_dataset
 from hero_v2x.detectors.presets import Kind, Size, preset
 from hero_v2x.detectors.settings import Hardware, RunSettings
-from hero_v2x.errors import InputError
+from hero_v2x.stored import read_changes
 
 
 def train(
@@ -53,7 +52,7 @@ def train(
     """
     flags = {"steps": steps, "evidence_steps": evidence_steps, "batch_size": batch_size, "seed": seed}
     given = {name: value for name, value in flags.items() if value is not None}
-    recipe = preset(detector, size, _read_changes(settings), {"training": given})
+    recipe = preset(detector, size, read_changes(settings), {"training": given})
 
     from hero_v2x.detectors import training
     from hero_v2x.detectors.readings import usable_samples
@@ -70,10 +69,3 @@ def train(
             recipe, samples, output, validation, initial=initial, hardware=hardware, run=run, report=report
         )
     print(weights)
-
-
-def _read_changes(path: Path | None) -> dict[str, Any]:
-    try:
-        return {} if path is None else tomllib.loads(path.read_text(encoding="utf-8"))
-    except ValueError as error:
-        raise InputError(f"{path}: not readable TOML ({error})") from error

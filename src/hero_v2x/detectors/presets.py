@@ -4,18 +4,16 @@
 types the paper uses. `small` is ours: it fits in 16 MiB and trains on a CPU.
 """
 
-from collections.abc import Mapping
-from typing import Any, Literal
+from typing import Literal
 
 from pydantic import ValidationError
 
 from hero_v2x.detectors.settings import Recipe
 from hero_v2x.errors import InputError
-from hero_v2x.stored import explain
+from hero_v2x.stored import Changes, explain, merge
 
 Kind = Literal["lp", "ls", "ce", "cr"]
 Size = Literal["small", "full", "full-dair"]
-Changes = Mapping[str, Any]
 
 # Training frames of OPV2V-H and DAIR-V2X-C, which turn the published epochs into steps.
 _OPV2V_FRAMES, _DAIR_FRAMES = 6374, 4813
@@ -24,15 +22,6 @@ _OPV2V_FRAMES, _DAIR_FRAMES = 6374, 4813
 def _schedule(epochs: int, batch_size: int, frames: int) -> Changes:
     steps = epochs * frames // batch_size
     return {"steps": steps, "evidence_steps": steps // 5, "batch_size": batch_size}
-
-
-def _merge(base: Changes, *changes: Changes) -> Changes:
-    merged = dict(base)
-    for change in changes:
-        for key, value in change.items():
-            nested = isinstance(value, Mapping) and isinstance(merged.get(key), Mapping)
-            merged[key] = _merge(merged[key], value) if nested else value
-    return merged
 
 
 def _full_lidar(encoder: Changes) -> Changes:
@@ -132,6 +121,6 @@ def preset(kind: Kind, size: Size, *changes: Changes) -> Recipe:
     }
     name = {"detector": {"name": f"{kind}-{size}"}}
     try:
-        return Recipe.model_validate(_merge(_FULL[kind], name, *layers[size], *changes))
+        return Recipe.model_validate(merge(_FULL[kind], name, *layers[size], *changes))
     except ValidationError as error:
         raise InputError(f"settings of {kind}-{size}: {explain(error)}") from error

@@ -57,7 +57,6 @@ class Scorer:
     def __init__(self, recording: Recording, ego: str = "ego", settings: ScoreSettings | None = None) -> None:
         self.settings = settings or ScoreSettings()
         rows = recording.ego_rows(ego)
-        self._frame_count = len(rows)
         self._names = recording.labels
         self._scored = recording.labelled()[recording.frames["sequence"][rows]]
         self._unlabelled = recording.unlabelled()
@@ -97,8 +96,8 @@ class Scorer:
         if self.settings.window or self.settings.heights:
             counted &= self.settings.region.holds(detections.boxes)
         if counted.all():
-            return match_frames(detections, self._truth, self._frame_count, self.settings)
-        matches = match_frames(detections.take(counted), self._truth, self._frame_count, self.settings)
+            return match_frames(detections, self._truth, len(self._scored), self.settings)
+        matches = match_frames(detections.take(counted), self._truth, len(self._scored), self.settings)
         return replace(matches, rows=np.flatnonzero(counted)[matches.rows])
 
     def _summary(self, matches: "Matches") -> dict[str, Any]:
@@ -109,7 +108,7 @@ class Scorer:
         others = match_frames(
             found.take(~found.is_ego),
             truth.keep(~own_vehicles(truth.boxes)),
-            self._frame_count,
+            len(self._scored),
             self.settings,
         )
         return {

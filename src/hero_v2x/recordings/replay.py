@@ -83,15 +83,12 @@ class Pipeline:
         order, offsets = rank(proposals, recording.offsets, self.sender.local_nms_iou)
         return replace(recording, detections=proposals.take(order), offsets=offsets)
 
-    def make_fuser(self) -> Fuser:
-        """A fresh receiver, as each sequence gets."""
-        return Fuser(self.fusion, self.calibration.receiver if self.calibration else None)
-
     def replay(self, prepared: Recording, traffic: Traffic | None = None) -> Iterator[FusedObjects]:
         """One output for each of `prepared.ego_rows`, fused from what had arrived by that row's arrival."""
         traffic = Traffic() if traffic is None else traffic
         frames, ego_rows = prepared.frames, prepared.ego_rows(self.ego)
         wire = self.wire and not self.fusion.is_baseline
+        receiver = self.calibration.receiver if self.calibration else None
         sender = Sender(0, settings=self.sender)
         bounds = np.searchsorted(frames["sequence"], np.arange(len(prepared.sequences) + 1))
         for start, end in pairwise(bounds.tolist()):
@@ -101,7 +98,7 @@ class Pipeline:
             # Frames are fused in time order, so none may hear more than a later one that arrived sooner.
             deadlines = np.minimum.accumulate(frames["arrival"][own][::-1])[::-1] + TIME_TOLERANCE
             arrived = np.searchsorted(frames["arrival"][others], deadlines, "right")
-            fuser, heard = self.make_fuser(), 0
+            fuser, heard = Fuser(self.fusion, receiver), 0
             for row, due in zip(own.tolist(), arrived.tolist(), strict=True):
                 for other in others[heard:due].tolist():
                     message = message_at(prepared, other)

@@ -15,18 +15,29 @@ app = App(
     result_action="return_value",
 )
 importers = App(name="import", help="Turn other people's files into a recording.", sort_key=1)
+exporters = App(name="export", help="Write a recording in the field's formats.", sort_key=2)
 app.command(importers)
+app.command(exporters)
 
 _COMMANDS = (
     (app, "demo:demo", "Fuse a simulated scene and compare the methods."),
     (importers, "import_logs:dmstrack", "V2V4Real's detections and labels, as DMSTrack publishes them."),
     (importers, "import_datasets:opv2v", "Poses and labels of OPV2V, OPV2V-H or V2XSet."),
     (importers, "import_datasets:dair", "Poses and labels of DAIR-V2X-C."),
+    (importers, "import_cpm:cpm", "ETSI Collective Perception Messages, from a capture or raw UPER."),
+    (importers, "import_rosbag:rosbag", "Detections and poses in a ROS 2 bag."),
+    (exporters, "export_cpm:cpm", "A recording's messages as ETSI Collective Perception Messages."),
+    (exporters, "export_rosbag:rosbag", "Fused objects, TF and markers as a ROS 2 bag."),
     (app, "calibrate:calibrate", "Fit what turns scores into evidence, from a recording with truth."),
     (app, "fuse:fuse", "Fuse a recording into a table of objects."),
     (app, "disturb:disturb", "Add pose error, delay and loss to a recording."),
     (app, "score:score", "Average precision of a fused table."),
     (app, "benchmark:benchmark", "Compare methods under pose error, delay and loss."),
+    (app, "sweep:sweep", "Score every combination of methods, options and disturbances."),
+    (app, "view:view", "Replay a recording and its fusion in a browser."),
+    (app, "reproduce:reproduce", "Rebuild the paper's four tables."),
+    (app, "node:node", "Share and fuse live, over Zenoh."),
+    (app, "replay:replay", "Play one agent of a recording into the network, in real time."),
     (app, "simulate:simulate", "Render LiDAR and camera data of generated traffic."),
     (app, "train:train", "Train an evidential detector."),
     (app, "detect:detect", "Run detectors over a data set, and write a recording."),
@@ -38,6 +49,8 @@ _EXTRAS = {
     **dict.fromkeys(("PIL", "pypcd4", "yaml"), "data"),
     "embreex": "sim",
     **dict.fromkeys(("lightning", "safetensors", "timm", "torch", "torchvision"), "train"),
+    **dict.fromkeys(("asn1tools", "dpkt", "pymap3d", "rosbags", "zenoh"), "v2x"),
+    **dict.fromkeys(("dask", "distributed"), "cluster"),
 }
 
 

@@ -1,0 +1,1 @@
+"""The live node, ETSI CPM and ROS 2."""

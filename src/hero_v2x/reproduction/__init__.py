@@ -1,0 +1,1 @@
+"""The four tables of the paper, from a data set or from recordings."""

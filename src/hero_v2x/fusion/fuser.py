@@ -11,7 +11,7 @@ from hero_v2x.fusion.alignment.refinement import refine_poses
 from hero_v2x.fusion.association import associate, by_evidence, by_precision, separate
 from hero_v2x.fusion.freshness import weigh
 from hero_v2x.fusion.identity import identify
-from hero_v2x.fusion.inbox import Inbox
+from hero_v2x.fusion.inbox import Inbox, OnReject
 from hero_v2x.fusion.motion.scene import Motion
 from hero_v2x.fusion.objects import FusedObjects, draft_objects, one_box_each
 from hero_v2x.fusion.receiver_model import ReceiverModel, shipped
@@ -25,13 +25,19 @@ from hero_v2x.messages.wire import decode
 class Fuser:
     """Fuses one ego's frames with what it has heard so far. Use one for each drive, from one thread."""
 
-    def __init__(self, settings: FusionSettings | None = None, model: ReceiverModel | None = None) -> None:
+    def __init__(
+        self,
+        settings: FusionSettings | None = None,
+        model: ReceiverModel | None = None,
+        on_reject: OnReject | None = None,
+    ) -> None:
+        """`on_reject(station, cause)` hears of each valid message that is not used."""
         self.settings = settings = settings or FusionSettings()
         self.last_error: MessageError | None = None
         """Why the latest invalid message was rejected."""
         model = model or shipped()
         self._steps = steps = settings.steps
-        self._inbox = Inbox(settings.max_age if steps.collaborate else None)
+        self._inbox = Inbox(settings.max_age if steps.collaborate else None, on_reject)
         self._motion = Motion(settings.max_coast, settings.unknown_accuracy) if steps.tracking else None
         self._freshness = settings.freshness if steps.delay_handling else None
         self._aligner = Aligner(settings.unknown_accuracy, model.misalignment)

@@ -2,20 +2,28 @@
 
 import math
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from hero_v2x.errors import MessageError
 from hero_v2x.fusion.sightings import Heard
-from hero_v2x.messages.message import Message
+from hero_v2x.messages.message import MAX_BOXES, Message
 
 MAX_AHEAD = 0.5
 """Seconds. A message stamped further ahead of the ego's frame comes from a wrong clock."""
 MAX_BEHIND = 1.5
 """Seconds. Older messages are refused, and a sender that has been silent for longer is forgotten."""
+MAX_PEERS = 64
+"""Senders at once. Those already heard keep their places, and a newcomer waits for one to fall silent."""
+MAX_RATE = 100.0
+"""Messages a second from one sender, by their own times: ten times a CPM's highest rate."""
 MAX_WAITING = 64
 """Messages held for one sender between two frames; beyond that the oldest goes."""
 TIME_TOLERANCE = 1e-6
 """Seconds within which two times are equal; Unix times in float64 are good to a quarter of this."""
+
+OnReject = Callable[[int, str], None]
+"""Called with the station and the cause."""
 
 
 @dataclass
@@ -28,28 +36,32 @@ class _Mailbox:
 class Inbox:
     """Hands each sender's messages over once, in time order, whatever order they came in."""
 
-    def __init__(self, max_age: float | None) -> None:
+    def __init__(self, max_age: float | None, on_reject: OnReject | None = None) -> None:
         """A collaborator takes part while its newest message is under `max_age` old; with None, never."""
         self._max_age = -math.inf if max_age is None else max_age - TIME_TOLERANCE
+        self._on_reject = on_reject
         self._own: Message | None = None
         self.rejected: Counter[str] = Counter()
         self._mailboxes: dict[int, _Mailbox] = {}
 
     def put(self, message: Message) -> bool:
-        """Hold a checked message, unless it is a duplicate or a later one was handed over already."""
-        mailbox = self._mailboxes.get(message.station)
+        """Hold a checked message, unless it is past a limit, a duplicate, or older than one handed over."""
+        station = message.station
+        if len(message.proposals) > MAX_BOXES:
+            return self._reject(station, "too many boxes")
+        mailbox = self._mailboxes.get(station)
         if mailbox is None:
-            mailbox = self._mailboxes[message.station] = _Mailbox()
+            if len(self._mailboxes) >= MAX_PEERS:
+                return self._reject(station, "too many peers")
+            mailbox = self._mailboxes[station] = _Mailbox()
         if message.time in mailbox.waiting:
-            self.rejected["duplicate"] += 1
-            return False
+            return self._reject(station, "duplicate")
         if mailbox.newest is not None and message.time <= mailbox.newest.time:
-            self.rejected["duplicate" if message.time in mailbox.delivered else "overtaken"] += 1
-            return False
+            return self._reject(station, "duplicate" if message.time in mailbox.delivered else "overtaken")
         mailbox.waiting[message.time] = message
         if len(mailbox.waiting) > MAX_WAITING:
             del mailbox.waiting[min(mailbox.waiting)]
-            self.rejected["overflow"] += 1
+            self._reject(station, "too frequent")
         return True
 
     def collect(self, own: Message) -> list[Heard]:
@@ -66,11 +78,15 @@ class Inbox:
             unread = []
             for time, message in sorted(mailbox.waiting.items()):
                 if station == own.station:
-                    self.rejected["own station"] += 1
+                    self._reject(station, "own station")
                 elif time - own.time > MAX_AHEAD + TIME_TOLERANCE:
-                    self.rejected["too early"] += 1
+                    self._reject(station, "too early")
                 elif own.time - time > MAX_BEHIND + TIME_TOLERANCE:
-                    self.rejected["too old"] += 1
+                    self._reject(station, "too old")
+                elif (
+                    mailbox.newest is not None and time - mailbox.newest.time < 1 / MAX_RATE - TIME_TOLERANCE
+                ):
+                    self._reject(station, "too frequent")
                 else:
                     unread.append(message)
                     mailbox.newest = message
@@ -82,3 +98,9 @@ class Inbox:
             elif own.time - mailbox.newest.time < self._max_age:
                 collected.append(Heard(mailbox.newest, unread))
         return collected
+
+    def _reject(self, station: int, cause: str) -> bool:
+        self.rejected[cause] += 1
+        if self._on_reject:
+            self._on_reject(station, cause)
+        return False

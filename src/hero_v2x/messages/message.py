@@ -11,6 +11,8 @@ from hero_v2x.geometry.poses import Pose
 from hero_v2x.messages.proposals import ANGLE, COORDINATE, Limit, check_proposals
 
 STATION_COUNT = 2**32
+MAX_BOXES = 2048
+"""The most proposals that a receiver accepts in a message: eight times what a CPM can hold."""
 HEADER_LIMITS = {
     # Unix seconds pass; Unix milliseconds do not.
     "time": Limit(-1e11, 1e11, "must be a finite time in seconds (not milliseconds)"),

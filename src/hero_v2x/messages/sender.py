@@ -15,18 +15,18 @@ from hero_v2x.geometry.overlap import NMS_IOU, nms
 from hero_v2x.geometry.poses import Pose
 from hero_v2x.messages.detector_model import BUILT_IN, DetectorModel
 from hero_v2x.messages.evidence import joint_score
-from hero_v2x.messages.message import Message
+from hero_v2x.messages.message import MAX_BOXES, Message
 from hero_v2x.messages.proposals import make_proposals
-from hero_v2x.messages.wire import MAX_PROPOSALS, OVERHEAD_BYTES, PROPOSAL_BYTES, encode, fits_wire
+from hero_v2x.messages.wire import OVERHEAD_BYTES, PROPOSAL_BYTES, encode, fits_wire
 from hero_v2x.stored import Stored
 
 
 class SenderSettings(Stored):
-    """What a sender shares. By default that is every object it detects."""
+    """What a sender shares. By default that is every object it detects, up to the limit of receivers."""
 
     local_nms_iou: Annotated[float, Field(ge=0, le=1)] = NMS_IOU
     """Of one agent's boxes that overlap above this, only the best is kept."""
-    top_k: Annotated[int, Field(ge=0, le=MAX_PROPOSALS)] = MAX_PROPOSALS
+    top_k: Annotated[int, Field(ge=0, le=MAX_BOXES)] = MAX_BOXES
     """The most proposals in a message."""
     max_bytes: Annotated[int, Field(ge=OVERHEAD_BYTES)] | None = None
     """The most bytes in a message; 1400 fits one radio frame."""

@@ -1,6 +1,6 @@
 """Recordings as folders of tables."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
@@ -37,19 +37,23 @@ def read_recording(path: Path | str, *, truth: bool = True) -> Recording:
 
 def write_recording(recording: Recording, path: Path | str, details: Mapping[str, Any] | None = None) -> None:
     """Write Parquet tables, with `details` of how they were made. A failure leaves earlier ones whole."""
-    path = Path(path)
+    path, tables = Path(path), _tables(recording)
+    check_destination(path, tables)
+    with ExitStack() as stack:
+        for name, table in tables.items():
+            write_table(table, stack.enter_context(atomic_write(path / f"{name}.parquet")), details)
+
+
+def check_destination(path: Path, tables: Collection[str] = tuple(COLUMNS)) -> None:
+    """Raise unless a recording of these `tables` can be written at `path` with nothing of the user's lost."""
     if path.is_file():
         raise InputError(f"{path} is a file; a recording is a folder")
-    tables = _tables(recording)
     for name in COLUMNS:
         for other in _files(path, name):
             if name not in tables or other.name != f"{name}.parquet":
                 raise InputError(f"{other} would be read as part of the new recording; choose another folder")
             if not stored_details(other):
                 raise InputError(f"{other} was not written by hero, and would be lost; choose another folder")
-    with ExitStack() as stack:
-        for name, table in tables.items():
-            write_table(table, stack.enter_context(atomic_write(path / f"{name}.parquet")), details)
 
 
 def text_column(codes: Ints, names: list[str] | dict[int, str]) -> Any:

@@ -75,6 +75,9 @@ def test_accuracy_with_a_calibration(data_dir, name):
     alone = ap(test, plus, Disturbance(loss=1))
     for trouble in TROUBLES:
         assert_at_least(ap(test, plus, trouble), alone, 0.005)
+    dropped = ap(test, plus, Disturbance(fault="silent"))
+    for fault in ("random", "shifted", "boastful"):
+        assert_at_least(ap(test, plus, Disturbance(fault=fault)), dropped, 0.02)
 
 
 @pytest.mark.parametrize("name", FLOORS)

@@ -1,4 +1,4 @@
-"""Pose error, delay and loss, added to a recording. Boxes stay exact in their own agent's frame."""
+"""Pose error, delay, loss and a faulty sender, added to a recording."""
 
 import math
 import zlib
@@ -11,6 +11,7 @@ from pydantic import Field
 
 from hero_v2x.arrays import Floats
 from hero_v2x.compiled import kernel
+from hero_v2x.evaluation.faults import Fault, corrupt
 from hero_v2x.geometry.poses import wrap_angle
 from hero_v2x.recordings.recording import Recording
 from hero_v2x.stored import Stored
@@ -34,11 +35,13 @@ class Disturbance(Stored):
     """The share of collaborators' messages that never arrive."""
     clock_error: Annotated[float, Field(ge=-10, le=10)] = 0.0
     """Seconds by which the clock of each sequence's first collaborator is ahead."""
+    fault: Literal["silent", Fault] | None = None
+    """What that collaborator sends: nothing, invented boxes (new or lasting), boxes 10 m off, or enormous evidence."""
 
     @property
     def is_random(self) -> bool:
         """Whether the seed matters."""
-        return self.sigma > 0 or 0 < self.loss < 1
+        return self.sigma > 0 or 0 < self.loss < 1 or self.fault in ("random", "phantoms")
 
 
 ConditionName = Literal["clean", "delay", "drift", "drift+delay", "white+delay", "severe"]
@@ -61,10 +64,10 @@ def disturb(recording: Recording, disturbance: Disturbance, seed: int = 0, ego: 
     frames = recording.frames.copy()
     collaborator = np.ones(len(frames), bool)
     collaborator[recording.ego_rows(ego)] = False
-    keep = np.ones(len(frames), bool)
+    keep, faulty = np.ones(len(frames), bool), np.zeros(len(frames), bool)
     sigma = {"x": disturbance.sigma, "y": disturbance.sigma, "yaw": math.radians(disturbance.sigma)}
     changes = (np.diff(frames["sequence"]) != 0) | (np.diff(frames["agent"]) != 0)
-    wrong_clocks = set()
+    has_first = set()
     for start, end in pairwise([0, *np.flatnonzero(changes) + 1, len(frames)]):
         stream = frames[start:end]
         sequence, agent = recording.sequences[stream["sequence"][0]], recording.agents[stream["agent"][0]]
@@ -79,15 +82,20 @@ def disturb(recording: Recording, disturbance: Disturbance, seed: int = 0, ego: 
         if collaborator[start]:
             stream["arrival"] += disturbance.delay
             keep[start:end] = loss_random.random(len(stream)) >= disturbance.loss
-            if sequence not in wrong_clocks:
-                wrong_clocks.add(sequence)
+            if sequence not in has_first:
+                has_first.add(sequence)
                 stream["time"] += disturbance.clock_error
+                faulty[start:end] = True
     if disturbance.accuracy == "absent":
         frames["xy_std"] = frames["yaw_std"] = np.nan
     elif disturbance.accuracy == "declared" and disturbance.sigma:
         frames["xy_std"] = np.hypot(np.nan_to_num(frames["xy_std"]), sigma["x"])
         frames["yaw_std"] = np.hypot(np.nan_to_num(frames["yaw_std"]), sigma["yaw"])
     disturbed = replace(recording, frames=frames)
+    if disturbance.fault == "silent":
+        keep &= ~faulty
+    elif disturbance.fault:
+        disturbed = corrupt(disturbed, disturbance.fault, faulty, seed)
     return disturbed if keep.all() else disturbed.keep_frames(keep)
 
 

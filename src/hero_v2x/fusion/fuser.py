@@ -18,6 +18,9 @@ from hero_v2x.fusion.receiver_model import ReceiverModel, shipped
 from hero_v2x.fusion.settings import FusionSettings
 from hero_v2x.fusion.sightings import Clusters, Scene, to_ego_frame
 from hero_v2x.fusion.steps import geometry_rule, semantic_rule
+from hero_v2x.fusion.trust.claims import cap_claims
+from hero_v2x.fusion.trust.guard import guard
+from hero_v2x.fusion.trust.ledger import Ledger
 from hero_v2x.messages.message import Message
 from hero_v2x.messages.wire import decode
 
@@ -41,6 +44,7 @@ class Fuser:
         self._motion = Motion(settings.max_coast, settings.unknown_accuracy) if steps.tracking else None
         self._freshness = settings.freshness if steps.delay_handling else None
         self._aligner = Aligner(settings.unknown_accuracy, model.misalignment)
+        self._ledger = Ledger() if steps.distrust else None
         self._geometry, self._semantics = geometry_rule(settings, model), semantic_rule(settings, model)
         self._next_id = 0
 
@@ -62,6 +66,8 @@ class Fuser:
             self.last_error = error
             self.rejected["invalid"] += 1
             return False
+        if self._ledger:
+            cap_claims(message.proposals)
         return self._inbox.put(message)
 
     def fuse(self, own: Message) -> FusedObjects:
@@ -74,13 +80,18 @@ class Fuser:
         scene = self._motion.to_present(heard) if self._motion else to_ego_frame(heard)
         weigh(scene.sightings, settings.min_reliability, self._freshness)
         corrections = no_corrections(scene.agents)
-        clusters = self._associate(self._align(scene, corrections))
+        sightings = self._align(scene, corrections)
+        if self._ledger:
+            sightings = self._ledger(sightings, scene.agents, corrections)
+        clusters = self._associate(sightings)
         objects = draft_objects(clusters)
         self._geometry(*clusters, objects)
         self._semantics(*clusters, objects)
+        if self._ledger:
+            guard(*clusters, objects)
         objects = one_box_each(objects, settings.nms_iou, self._steps.min_score, settings.mark_ego)
         if self._motion:
-            identities, scores, self._next_id = identify(objects, *clusters, self._next_id)
+            identities, scores, self._next_id = identify(objects, *clusters, scene.sightings, self._next_id)
             self._motion.remember(identities, scores)
         return FusedObjects(objects, clusters, corrections)
 

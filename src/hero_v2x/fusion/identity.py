@@ -7,14 +7,16 @@ from hero_v2x.compiled import kernel
 
 
 @kernel
-def identify(objects: Records, sightings: Records, offsets: Ints, next_id: int) -> tuple[Ints, Floats, int]:
+def identify(
+    objects: Records, sightings: Records, offsets: Ints, scene: Records, next_id: int
+) -> tuple[Ints, Floats, int]:
     """Give each object the id that its longest-seen track had, unless a more confident object has taken it.
 
-    Returns the id and score of each sighting's object, by `row`, and the next unused id.
+    Returns the id and score of the object of each sighting in the `scene`, and the next unused id.
     """
-    identities, given = np.empty(len(sightings), np.int64), np.empty(len(objects), np.int64)
-    scores = np.empty(len(sightings))
-    for s in sightings:
+    identities, given = np.empty(len(scene), np.int64), np.empty(len(objects), np.int64)
+    scores = np.empty(len(scene))
+    for s in scene:
         identities[s.row], scores[s.row] = s.identity, s.ceiling
     for n in range(len(objects)):
         o, hits = objects[n], 0.0

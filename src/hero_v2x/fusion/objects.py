@@ -22,9 +22,12 @@ OBJECT_FLOATS = (
     "vy",
     "age",
 )
-OBJECT = record_type(floats=OBJECT_FLOATS, ints=("label", "source", "is_ego", "track", "cluster", "vouched"))
+OBJECT = record_type(
+    floats=OBJECT_FLOATS, ints=("label", "source", "is_ego", "track", "cluster", "vouched", "held")
+)
 """A fused object in the ego frame. `source` is the agent whose geometry won, as a place in `stations`.
-`vouched` says that some agent's latest message has it as more likely than not."""
+`vouched` says that some agent's latest message has it as more likely than not, and `held` that the ego
+is so sure of it that no other object may suppress it."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -120,7 +123,9 @@ def draft_objects(clusters: Clusters) -> Records:
 def one_box_each(objects: Records, nms_iou: float, min_score: float, mark_ego: bool) -> Records:
     """The objects by falling score, without unlikely ones and those that overlap a better one."""
     boxes = boxes_of(objects).copy()
-    order = nms(boxes, objects["score"], objects["label"], nms_iou)
+    scores = objects["score"]
+    order = nms(boxes, scores + objects["held"], objects["label"], nms_iou)
+    order = order[(-scores[order]).argsort(kind="stable")]
     kept: Records = np.empty(len(order), OBJECT)
     return kept[: _keep(objects, boxes, order, min_score, mark_ego, kept)]
 
@@ -140,7 +145,7 @@ def _draft(sightings: Records, offsets: Ints, objects: Records) -> None:
         o, seed = objects[c], sightings[offsets[c]]
         adopt_geometry(objects, c, sightings, offsets[c])
         o.score, o.alpha_pos, o.alpha_neg = seed.score, seed.alpha_pos, seed.alpha_neg
-        o.label, o.is_ego, o.track, o.cluster, o.vouched = 0, 0, -1, c, 0
+        o.label, o.is_ego, o.track, o.cluster, o.vouched, o.held = 0, 0, -1, c, 0, 0
         for i in range(offsets[c], offsets[c + 1]):
             s = sightings[i]
             o.label = max(o.label, s.label)

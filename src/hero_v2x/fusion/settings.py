@@ -68,13 +68,14 @@ class Steps(NamedTuple):
     geometry: str
     semantics: str
     min_score: float = 0.0
+    distrust: bool = False
 
 
 _METHODS = {
     "ego": Steps(False, False, False, "none", "none", "max-score", "max-score"),
     "nms": Steps(True, False, False, "none", "none", "max-score", "max-score"),
     "hero": Steps(True, False, True, "translation", "evidence", "max-evidence", "beta-sum"),
-    "hero-plus": Steps(True, True, False, "rigid", "precision", "refined", "learned", 0.05),
+    "hero-plus": Steps(True, True, False, "rigid", "precision", "refined", "learned", 0.05, True),
 }
 
 
@@ -89,6 +90,8 @@ class FusionSettings(Stored):
     """How collaborators' pose errors are corrected; `translation` is the paper's refinement, `rigid` ours."""
     delay_handling: bool | None = None
     """Whether late proposals are discounted and gated more widely."""
+    distrust: bool | None = None
+    """Whether claims are capped, the ego's confident boxes held, and senders that contradict others left out."""
     geometry: str | None = None
     """refined, max-evidence, mean-box, product-of-experts, max-score, or your own rule as `module:function`."""
     semantics: str | None = None

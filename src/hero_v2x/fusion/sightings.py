@@ -25,26 +25,28 @@ _HISTORY = (
     "mean_logit",
     "best_logit",
     "surprise",
+    "swerve",
     "shape_weight",
     "yaw_variance",
 )
-_ORIGIN = ("agent_x", "agent_y", "moved", "pose_variance", "agreement")
+_ORIGIN = ("agent_x", "agent_y", "moved", "pose_variance", "agreement", "trust")
 SIGHTING = record_type(
     floats=(*PROPOSAL_FLOATS, *_WEIGHTS, *_HISTORY, *_ORIGIN, "ceiling"),
     ints=("label", "agent", "row", "identity"),
 )
 """A `PROPOSAL`; seconds since it was detected, and the paper's S, r, f_geo and f_sem; the history of its
 track; where its agent stood, how far alignment moved it, how much of var_x + var_y is pose error, and how
-well its agent agrees with the ego. `agent` and `row` are places in the `Scene`, where the ego is agent 0.
-`identity` is the id of the object that its track was last part of, or -1; if its message is being reused,
-`ceiling` is that object's score, and otherwise 1."""
+well its agent agrees with the ego and is trusted. `agent` and `row` are places in the `Scene`, where the ego is
+agent 0. `identity` is the id of the object that its track was last part of, or -1; if its message is being
+reused, `ceiling` is that object's score, and otherwise 1."""
 
 AGENT = record_type(
-    floats=("x", "y", "xy_variance", "yaw_variance", "xy_jitter", "yaw_jitter"),
+    floats=("x", "y", "age", "xy_variance", "yaw_variance", "xy_jitter", "yaw_jitter"),
     ints=("station", "fresh", "belied"),
 )
-"""Where an agent says that it was, in the ego frame; the variance of that pose (NaN if unknown) and of the
-part that changes quickly; whether its message is new in this frame; and whether its jitter belies what it declares."""
+"""Where an agent says that it was, in the ego frame, and how long ago; the variance of that pose (NaN if unknown)
+and of the part that changes quickly; whether its message is new in this frame; and whether its jitter belies what
+it declares."""
 
 HEADING_NOISE = 0.01
 """Square radians of heading error for each square metre of var_x + var_y. The wire has no heading variance."""
@@ -83,8 +85,9 @@ def to_ego_frame(heard: list[Heard]) -> Scene:
     start = 0
     for agent, (message, unread) in enumerate(heard):
         variances = float(message.xy_std) ** 2, float(message.yaw_std) ** 2
-        place_agent(agents, poses, agent, int(message.station), len(unread), *variances, 0.0, 0.0)
-        start = _place(message.proposals, poses, agents, agent, now - float(message.time), sightings, start)
+        age = now - float(message.time)
+        place_agent(agents, poses, agent, int(message.station), len(unread), age, *variances, 0.0, 0.0)
+        start = _place(message.proposals, poses, agents, agent, sightings, start)
     return Scene(sightings, agents, now, poses[0, 5])
 
 
@@ -106,6 +109,7 @@ def place_agent(
     agent: int,
     station: int,
     unread: int,
+    age: float,
     xy_variance: float,
     yaw_variance: float,
     xy_jitter: float,
@@ -114,7 +118,7 @@ def place_agent(
     """Fill in `agents[agent]`, whose pose in the world is `poses[agent]`."""
     a, ego_from_agent = agents[agent], relative_matrix(poses[0], poses[agent])
     a.x, a.y, a.station, a.fresh = ego_from_agent[0, 3], ego_from_agent[1, 3], station, unread > 0
-    a.belied = False
+    a.age, a.belied = age, False
     a.xy_variance, a.yaw_variance, a.xy_jitter, a.yaw_jitter = (
         xy_variance,
         yaw_variance,
@@ -127,12 +131,12 @@ def place_agent(
 def credit(s: Record, agents: Records, agent: int) -> None:
     """Say whose sighting this is. Until alignment finds otherwise, its pose is taken as right."""
     s.agent, s.agent_x, s.agent_y = agent, agents[agent].x, agents[agent].y
-    s.moved, s.pose_variance, s.agreement = 0.0, 0.0, 1.0
+    s.moved, s.pose_variance, s.agreement, s.trust = 0.0, 0.0, 1.0, 1.0
 
 
 @kernel
 def _place(
-    proposals: Records, poses: Floats, agents: Records, agent: int, age: float, sightings: Records, start: int
+    proposals: Records, poses: Floats, agents: Records, agent: int, sightings: Records, start: int
 ) -> int:
     ego_from_agent = relative_matrix(poses[0], poses[agent])
     turn = level_turn(ego_from_agent)
@@ -144,8 +148,8 @@ def _place(
         if agent:
             move(s, ego_from_agent, turn)
         credit(s, agents, agent)
-        s.row, s.identity, s.ceiling = start + i, -1, 1.0
-        s.age, s.hits, s.misses, s.hit_rate, s.surprise = age, 1.0, 0.0, 1.0, 0.0
+        s.row, s.identity, s.ceiling, s.swerve = start + i, -1, 1.0, 0.0
+        s.age, s.hits, s.misses, s.hit_rate, s.surprise = agents[agent].age, 1.0, 0.0, 1.0, 0.0
         s.mean_logit = s.best_logit = math.log(p.alpha_pos / p.alpha_neg)
         s.shape_weight, s.yaw_variance = 1 / (p.var_x + p.var_y), HEADING_NOISE * (p.var_x + p.var_y)
     return start + len(proposals)

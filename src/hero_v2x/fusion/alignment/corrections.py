@@ -6,9 +6,10 @@ from hero_v2x.arrays import Records
 
 CORRECTION = np.dtype(
     [
-        *((name, "f8") for name in ("x", "y", "yaw", "clock")),
+        *((name, "f8") for name in ("x", "y", "yaw", "clock", "agent_x", "agent_y")),
         ("covariance", "f8", (3, 3)),
         ("agreement", "f8"),
+        ("trust", "f8"),
         ("station", "i8"),
         ("matches", "i8"),
         ("estimated", "?"),
@@ -16,14 +17,17 @@ CORRECTION = np.dtype(
     ],
     align=True,
 )
-"""An agent's boxes were turned by `yaw` about that agent, shifted by `x` and `y` in the ego frame, and moved
+"""An agent's boxes were turned by `yaw` about that agent, at `agent_x` and `agent_y`,
+ shifted by `x` and `y` in the ego frame, and moved
 on by `clock` seconds; `covariance` is that of x, y and yaw. `matches` counts the objects shared in this frame,
 and `estimated` is false when there was none, so that the correction is only carried over. `doubted` says that
-the declared accuracy was found false. `agreement` is the recent share of overlapping boxes that fitted."""
+the declared accuracy was found false. `agreement` is the recent share of overlapping boxes that fitted.
+`trust` is the weight that the agent is given, from 1 down to 0, at which it is left out."""
 
 
 def no_corrections(agents: Records) -> Records:
     """Poses taken as reported."""
     corrections: Records = np.zeros(len(agents), CORRECTION)
-    corrections["station"] = agents["station"]
+    corrections["station"], corrections["trust"] = agents["station"], 1.0
+    corrections["agent_x"], corrections["agent_y"] = agents["x"], agents["y"]
     return corrections

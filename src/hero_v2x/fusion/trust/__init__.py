@@ -1,0 +1,1 @@
+"""Keeping a faulty or lying collaborator from taking over."""

@@ -34,7 +34,7 @@ def fuse(
         fused = FusedTable.collect(outputs, source.agents)
     details = {"recording": recording.name, **pipeline.describe()}
     fused.write(output, source, pipeline.ego, details)
-    _note_unused(traffic)
+    note_unused(traffic)
     if json:
         counts = {"frames": frames, "objects": len(fused.records), "messages": traffic.messages}
         unused = {"left_out": traffic.left_out, "rejected": traffic.rejected, "unheard": traffic.unheard}
@@ -43,7 +43,7 @@ def fuse(
     print(f"{pipeline.fusion.method}: {len(fused.records)} objects in {frames} frames, written to {output}")
 
 
-def _note_unused(traffic: Traffic) -> None:
+def note_unused(traffic: Traffic) -> None:
     for cause, count in traffic.left_out.items():
         note(f"Senders left out {count} proposals: {cause}. --no-wire fuses them all.")
     for cause, count in traffic.rejected.items():

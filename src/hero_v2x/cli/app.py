@@ -49,7 +49,7 @@ _EXTRAS = {
     **dict.fromkeys(("PIL", "pypcd4", "yaml"), "data"),
     "embreex": "sim",
     **dict.fromkeys(("lightning", "safetensors", "timm", "torch", "torchvision"), "train"),
-    **dict.fromkeys(("asn1tools", "dpkt", "pymap3d", "rosbags", "zenoh"), "v2x"),
+    **dict.fromkeys(("asn1tools", "dpkt", "pymap3d", "rosbags", "ruamel", "zenoh"), "v2x"),
     **dict.fromkeys(("dask", "distributed"), "cluster"),
 }
 

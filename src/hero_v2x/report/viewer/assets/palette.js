@@ -1,0 +1,28 @@
+// Colours from the style sheet, and each agent's colour and shape.
+
+import { sequenceOf } from "viewer/replay.js";
+
+const AGENT_COLOURS = 7;
+// Sides and turn of each agent's marker. Five shapes and seven colours make 35 pairs.
+const MARKERS = [[16, 0], [3, 0], [4, Math.PI / 4], [4, 0], [3, Math.PI]];
+
+const known = new Map();
+
+export function colour(name) {
+  if (!known.has(name)) known.set(name, getComputedStyle(document.body).getPropertyValue(`--${name}`));
+  return known.get(name);
+}
+
+export const forgetColours = () => known.clear();
+
+export const font = (weight = 400) => `${weight} 11px Inter, system-ui, sans-serif`;
+
+/** The agents of this frame's sequence, the ego first. */
+export function agentsOf(frame) {
+  return sequenceOf(frame).agents.map((agent, place) => ({
+    ...agent,
+    isEgo: place === 0,
+    colour: `agent-${place % AGENT_COLOURS}`,
+    marker: MARKERS[place % MARKERS.length],
+  }));
+}

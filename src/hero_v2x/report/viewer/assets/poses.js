@@ -1,0 +1,48 @@
+// For each method that aligns, a table of what it did to each collaborator's pose in this frame.
+
+import { agentRow, remainingError } from "viewer/corrections.js";
+import { aside, byId, degrees, element, headings, milliseconds, named, tableRow } from "viewer/dom.js";
+import { agentsOf } from "viewer/palette.js";
+import { methods } from "viewer/replay.js";
+import { state, watch } from "viewer/state.js";
+import { agentName } from "viewer/symbols.js";
+
+const COLUMNS = {
+  agent: "",
+  shift: "How far the agent was moved, in metres",
+  turn: "How far its boxes were turned about it",
+  left: "Metres from its true place afterward, where a disturbance says what that is",
+  shared: "Objects that it shares with others in this frame. With none, the correction is only carried over",
+};
+
+function figures(agents, i) {
+  const lengths = [Math.hypot(agents.shift_x[i], agents.shift_y[i]), remainingError(agents, i)];
+  const [shift, left] = lengths.map((metres) => (metres >= 0 ? metres.toFixed(2) : "–"));
+  return [shift, degrees(agents.turn[i]), left, `${agents.matches[i]}`];
+}
+
+function remarks(agents, i, { name }) {
+  return [
+    agents.doubted[i] && aside("p", named(name), " is less accurate than it declares."),
+    Math.abs(agents.clock[i]) >= 0.005 && aside("p", named(name), `'s boxes were moved on by ${milliseconds(agents.clock[i])}.`),
+  ];
+}
+
+function section({ name, agents }) {
+  const collaborators = agentsOf(state.frame).filter((agent) => !agent.isEgo);
+  const rows = collaborators.map((agent) => [agent, agentRow(agents, state.frame, agent)]);
+  // A silent agent keeps its row, so that the table holds still while it plays.
+  const cells = (i) => (i === undefined ? Object.keys(COLUMNS).slice(1).map(() => "–") : figures(agents, i));
+  return element(
+    "section",
+    { hidden: !rows.length },
+    element("h2", {}, "Pose corrections · ", named(name)),
+    element("table", {}, headings(COLUMNS), rows.map(([agent, i]) => tableRow("", [agentName(agent), ...cells(i)]))),
+    rows.flatMap(([agent, i]) => remarks(agents, i, agent)),
+  );
+}
+
+export function addPoses() {
+  const aligners = methods.filter((method) => method.settings.fusion.alignment !== "none");
+  watch(["frame"], () => byId("corrections").replaceChildren(...aligners.map(section)));
+}

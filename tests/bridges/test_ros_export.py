@@ -87,6 +87,8 @@ def test_another_library_reads_objects_transforms_and_markers(recording, tmp_pat
         assert (clear.action, clear.ns) == (3, "")
         assert len({(marker.ns, marker.id) for marker in drawn.markers}) == len(drawn.markers)
         assert all(m.color.a > 0 and m.scale.z > 0 and m.header.frame_id == "ego/base_link" for m in markers)
+        texts = [marker.text.split()[-1] for marker in markers if marker.type == 9]
+        assert texts == [f"{score:.2f}" for score in expected["score"]]
         cubes = [marker for marker in markers if marker.type == 1]
         np.testing.assert_allclose([box(cube.pose, cube.scale) for cube in cubes], objects.boxes)
         for i, cube in enumerate(cubes):

@@ -292,15 +292,15 @@ def test_odom_is_not_a_shared_world_unless_the_user_says_so(path):
 
 
 def test_a_bag_an_agent_and_none_borrows_anothers_poses(tmp_path):
-    for name, x in (("red", 1), ("blue", 2), ("lost", None)):
-        with BagFile(tmp_path / name[0] / f"{name}.mcap" if x is None else tmp_path / f"{name}.mcap") as bag:
+    for name, x in (("cars/car_0", 1), ("cars/car_1", 2), ("lost", None)):
+        with BagFile(tmp_path / f"{name}.mcap") as bag:
             bag.boxes("/objects", 0, "base_link", [detection(5)])
             if x:
                 bag.tf(0, "map", "base_link", x)
-    recording, _ = read(tmp_path, ego="red")
-    assert (poses(recording)[0, 0], poses(recording, "blue")[0, 0]) == (1, 2)
+    recording, _ = read(tmp_path / "cars", ego="car_0")
+    assert (poses(recording)[0, 0], poses(recording, "car_1")[0, 0]) == (1, 2)
     with pytest.raises(InputError, match="share no frame"):
-        read(tmp_path / "red.mcap", tmp_path / "l" / "lost.mcap")
+        read(tmp_path / "cars" / "car_0.mcap", tmp_path / "lost.mcap")
 
 
 def test_of_autowares_stages_the_result_is_read_and_its_localization(path):
@@ -343,7 +343,7 @@ def test_boxes_in_the_map_find_their_agent_by_name_or_stand_on_a_pole(path):
     assert recording.agents == ["car", "ego", "rsu"]
     close(recording.frames["x"] + recording.detections["x"], 1030)
     close(recording.frames["x"], [1010, 1000, 1030])
-    assert "--frame rsu=FRAME" in report.notes[0]
+    assert "--frame 'rsu'=FRAME" in report.notes[0]
     assert poses(read(path, frame=("rsu=map",))[0], "rsu")[0, 0] == 0
 
 
@@ -372,7 +372,7 @@ def test_agents_whose_times_never_meet_are_pointed_out(path):
             {},
             r"no message of '/objects' has a pose.*'/tf' has 'base_link' from 1700000000\.000",
         ),
-        ("map", 0, {}, "--frame objects=FRAME and one of 'base_link', 'other/base_link'"),
+        ("map", 0, {}, "--frame 'objects'=FRAME and one of 'base_link', 'other/base_link'"),
         ("base_link", 0, {"world": "utm"}, "to 'utm', only to 'map'"),
         ("base_link", 0, {"topic": ("/x",)}, "there are '/objects'"),
         ("base_link", 0, {"topic": ("a=/objects", "b=/objects")}, "one name and one topic"),
@@ -424,7 +424,10 @@ def is_the_drive(recording):
 @pytest.mark.parametrize("plugin", StoragePlugin)
 @pytest.mark.parametrize("compression", [CompressionMode.NONE, CompressionMode.FILE, CompressionMode.MESSAGE])
 def test_folders_of_every_storage_and_compression(path, tmp_path, plugin, compression):
-    assert is_the_drive(read(stored(drive(path), tmp_path / "bag", plugin, compression))[0])
+    folder = stored(drive(path), tmp_path / "bag", plugin, compression)
+    assert is_the_drive(read(folder)[0])
+    (folder / "metadata.yaml").rename(folder / "._bag.mcap")
+    assert is_the_drive(read(folder)[0])
 
 
 def test_humbles_sqlite_has_no_definitions_and_any_name(path, tmp_path):
@@ -438,9 +441,28 @@ def test_humbles_sqlite_has_no_definitions_and_any_name(path, tmp_path):
         read(folder)
 
 
+def test_metadata_may_differ_from_the_files_but_none_may_be_missing(path, tmp_path):
+    folder = stored(drive(path), tmp_path / "bag")
+    times = ", ".join(
+        f"{name}: {{sec: 1, nsec: 0}}" for name in ("deadline", "lifespan", "liveliness_lease_duration")
+    )
+    profile = f"offered_qos_profiles: '[{{depth: 1, avoid_ros_namespace_conventions: false, {times}}}]'"
+    text = (folder / "metadata.yaml").read_text()
+    assert "offered_qos_profiles: ''" in text
+    (folder / "metadata.yaml").write_text(text.replace("offered_qos_profiles: ''", profile))
+    assert is_the_drive(read(folder)[0])
+    (folder / "bag.db3").unlink()
+    with pytest.raises(InputError, match=r"lacks 'bag\.db3'"):
+        read(folder)
+    (folder / "metadata.yaml").write_text("[")
+    with pytest.raises(InputError, match=r"cannot read .*metadata\.yaml"):
+        read(folder)
+
+
 def test_the_pieces_of_a_split_bag_are_one_agent_even_with_no_metadata(tmp_path):
     pieces = [drive(tmp_path / "run" / f"run_{9 + i}.mcap", (i / 10,), static=not i) for i in range(3)]
     assert is_the_drive(read(tmp_path / "run")[0]) and is_the_drive(read(*pieces[::-1])[0])
+    assert is_the_drive(read((tmp_path / "run").rename(tmp_path / "downloads"))[0])
 
 
 def test_damaged_messages_are_counted_and_an_unknown_layout_is_refused(path, tmp_path):

@@ -136,8 +136,8 @@ def _world(agents: list[Agent]) -> str:
         f"{agent.choice.name!r} reaches {end!r}" for agent, end in zip(agents, roots, strict=True)
     )
     raise InputError(
-        f"the agents share no frame named map or world: {ends}. An odom frame is each vehicle's own, whatever"
-        " its name. Record the transforms to a common map, or, if one frame really is common, give --world FRAME"
+        f"the agents share no frame named map or world: {ends}. Each vehicle has an odom and a base_link of its"
+        " own. Record the transforms to a common map, or, if one frame really is common, give --world FRAME"
     )
 
 
@@ -178,6 +178,6 @@ def _spare_vehicle(agent: Agent, agents: list[Agent], world: str) -> str | None:
     if len(spare) > 1:
         raise InputError(
             f"{agent.choice.topic!r} gives its boxes in {agent.stream.frame!r}; say from where, with"
-            f" --frame {agent.choice.name}=FRAME and one of {listed(spare)}"
+            f" --frame {agent.choice.name!r}=FRAME and one of {listed(spare)}"
         )
     return spare[0] if spare else None

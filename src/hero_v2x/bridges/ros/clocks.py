@@ -49,7 +49,7 @@ def arrivals_of(agents: list[Agent], stamps: list[Floats], report: Report) -> li
     received = [agent.contents.on_ros_clock(agent.stream.messages["received"]) for agent in agents]
     lags = [abs(np.nanmedian(late - early)) for late, early in zip(received, stamps, strict=True)]
     in_step = {agent.choice.bag for agent, lag in zip(agents, lags, strict=True) if lag < _SAME_CLOCK}
-    if apart := sorted({agent.choice.bag.path.name for agent in agents if agent.choice.bag not in in_step}):
+    if apart := sorted({agent.choice.bag.name for agent in agents if agent.choice.bag not in in_step}):
         report.notes.append(
             f"The recorder of {listed(apart)} did not keep the clock of the stamps, so delays are unknown:"
             " each message arrives at its stamp."

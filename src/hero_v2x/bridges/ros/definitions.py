@@ -17,6 +17,8 @@ TF = "tf2_msgs/msg/TFMessage"
 ODOMETRY = "nav_msgs/msg/Odometry"
 CLOCK = "rosgraph_msgs/msg/Clock"
 MARKERS = "visualization_msgs/msg/MarkerArray"
+MARKER_START, MARKER_END = "hero/msg/MarkerStart", "hero/msg/MarkerEnd"
+"""In `packed_types`: a Marker's fields before its id, and those after its scale."""
 
 DETECTION_LAYOUTS = {
     VISION: (VISION, "foxy/msg/Detection3DArray"),
@@ -101,6 +103,8 @@ def packed_types() -> Typestore:
 
     for name in (*DETECTION_LAYOUTS[VISION], AUTOWARE, TF, ODOMETRY, CLOCK, MARKERS):
         pack(Nodetype.NAME, name)
+    _, marker = packed["visualization_msgs/msg/Marker"]
+    packed |= {MARKER_START: ([], marker[:2]), MARKER_END: ([], marker[7:])}
     store = get_typestore(Stores.EMPTY)
     store.register(packed)
     return store
@@ -114,6 +118,11 @@ def decode(data: bytes, kind: str) -> Any:
         except SerdeError:
             continue
     return None
+
+
+def encode(message: object, kind: str) -> bytes:
+    """A message of `packed_types` as little-endian CDR. It may be any object that has the right fields."""
+    return bytes(packed_types().serialize_cdr(message, kind, little_endian=True))
 
 
 def seconds(stamp: Any) -> float:

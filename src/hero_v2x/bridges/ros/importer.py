@@ -13,14 +13,14 @@ from scipy.spatial.transform import Rotation
 
 from hero_v2x.arrays import BOX_FIELDS, Floats
 from hero_v2x.bridges.ros.agents import Agent, locate
-from hero_v2x.bridges.ros.bags import Bag, find_bags
+from hero_v2x.bridges.ros.bags import open_bags
 from hero_v2x.bridges.ros.clocks import arrivals_of, stamps_of
 from hero_v2x.bridges.ros.contents import Contents
 from hero_v2x.bridges.ros.labels import class_names
 from hero_v2x.bridges.ros.placement import place_boxes, poses_of
 from hero_v2x.bridges.ros.report import Report
 from hero_v2x.bridges.ros.settings import BagSettings
-from hero_v2x.bridges.ros.topics import bag_name, choose_topics, listed, mark_ego
+from hero_v2x.bridges.ros.topics import choose_topics, listed, mark_ego
 from hero_v2x.geometry.poses import Pose
 from hero_v2x.messages.message import HEADER_LIMITS
 from hero_v2x.progress import Progress
@@ -39,7 +39,7 @@ def import_bags(
     """One sequence, with an agent for each topic of detections. Any source may be a folder of bags."""
     settings, report = settings or BagSettings(), Report()
     with ExitStack() as stack:
-        bags = [Bag(path, parts, stack) for path, parts in find_bags(map(Path, sources)).items()]
+        bags = open_bags(map(Path, sources), stack)
         choices = mark_ego(choose_topics(bags, settings.topic), settings.ego)
         contents = [Contents(bag, [c.topic for c in choices if c.bag is bag]) for bag in bags]
         _read(contents, report, progress or (lambda done, total: None))
@@ -47,7 +47,7 @@ def import_bags(
     stamps = [stamps_of(agent, report) for agent in agents]
     arrivals, labels = arrivals_of(agents, stamps, report), class_names(agents, settings.labels, report)
 
-    sequence = bag_name(bags[0]) if len(bags) == 1 else bags[0].path.parent.name or "bags"
+    sequence = bags[0].name if len(bags) == 1 else bags[0].path.parent.name or "bags"
     frames, detections = [], []
     for agent, times, arrival, names in zip(agents, stamps, arrivals, labels, strict=True):
         poses = poses_of(agent, times, not any(other.body for other in agents), report)
@@ -66,7 +66,7 @@ def import_bags(
         frames.append(_table(sequence, agent, messages))
         detections.append(_table(sequence, agent, boxes))
         report.agents[agent.choice.names[-1]] = {
-            "bag": bag_name(agent.choice.bag),
+            "bag": agent.choice.bag.name,
             "topic": agent.choice.topic,
             "frame": agent.body,
             "poses": sorted({link.topic for link in agent.links(report.world)}),

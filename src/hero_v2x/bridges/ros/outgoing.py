@@ -1,4 +1,4 @@
-"""Boxes and poses as messages of `packed_types`. rosbags takes any object that has the right fields."""
+"""Boxes and poses as encoded messages."""
 
 from collections.abc import Mapping
 from types import SimpleNamespace as Struct
@@ -6,7 +6,7 @@ from types import SimpleNamespace as Struct
 import numpy as np
 
 from hero_v2x.arrays import Floats, Records, boxes_of
-from hero_v2x.bridges.ros.definitions import AUTOWARE_CLASSES, BOUNDING_BOX
+from hero_v2x.bridges.ros.definitions import AUTOWARE, AUTOWARE_CLASSES, BOUNDING_BOX, TF, VISION, encode
 
 _AUTOWARE_LABELS = {name: label for label, name in enumerate(AUTOWARE_CLASSES)} | {"van": 1}
 _SIGN_UNKNOWN = 1  # Autoware's way to say that front and back may be swapped
@@ -18,9 +18,9 @@ def header(nanoseconds: int, frame: str) -> Struct:
     return Struct(stamp=Struct(sec=sec, nanosec=nanosec), frame_id=frame)
 
 
-def transform(head: Struct, child: str, pose: Floats) -> Struct:
+def transform(head: Struct, child: str, pose: Floats) -> bytes:
     """A TFMessage with one position and quaternion."""
-    return Struct(transforms=[Struct(header=head, child_frame_id=child, transform=pose)])
+    return encode(Struct(transforms=[Struct(header=head, child_frame_id=child, transform=pose)]), TF)
 
 
 def placed(records: Records) -> Floats:
@@ -36,7 +36,7 @@ def class_ids(records: Records, labels: Mapping[int, str]) -> list[str]:
     return [labels.get(label) or "unknown" for label in records["label"].tolist()]
 
 
-def detection_array(head: Struct, records: Records, labels: Mapping[int, str]) -> Struct:
+def detection_array(head: Struct, records: Records, labels: Mapping[int, str]) -> bytes:
     """Proposals or fused objects as a Detection3DArray."""
     boxes = placed(records)
     tracks = records["track"].tolist() if "track" in (records.dtype.names or ()) else [-1] * len(records)
@@ -57,10 +57,10 @@ def detection_array(head: Struct, records: Records, labels: Mapping[int, str]) -
         )
         for box, pose, label, score, track in rows
     ]
-    return Struct(header=head, detections=detections)
+    return encode(Struct(header=head, detections=detections), VISION)
 
 
-def detected_objects(head: Struct, records: Records, labels: Mapping[int, str]) -> Struct:
+def detected_objects(head: Struct, records: Records, labels: Mapping[int, str]) -> bytes:
     """The same as Autoware's DetectedObjects, whose twist is along each object's own axes."""
     boxes, twists = placed(records), np.zeros((len(records), 42))
     along = (records["vx"] + 1j * records["vy"]) * np.exp(-1j * records["yaw"])
@@ -99,7 +99,7 @@ def detected_objects(head: Struct, records: Records, labels: Mapping[int, str]) 
         )
         for size, pose, twist, label, score, (has_covariance, has_twist) in rows
     ]
-    return Struct(header=head, objects=objects)
+    return encode(Struct(header=head, objects=objects), AUTOWARE)
 
 
 def _with_covariance(boxes: Floats, records: Records) -> Floats:

@@ -93,7 +93,7 @@ def _among_its_boxes(agent: Agent, times: Floats, report: Report) -> Transforms:
     poses.shifts[:] = np.median(places, axis=0) + np.array((0, 0, _POLE)) if len(places) else 0
     report.notes.append(
         f"{agent.choice.topic!r} has no frame of its own, so it stands on a pole among its boxes."
-        f" If it has one, give --frame {agent.choice.name}=FRAME."
+        f" If it has one, give --frame {agent.choice.name!r}=FRAME."
     )
     return agent.tree.lookup(report.world, agent.stream.frame, np.nan_to_num(times)).after(poses)
 

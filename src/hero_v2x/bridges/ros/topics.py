@@ -33,9 +33,7 @@ class Choice(NamedTuple):
 
 def choose_topics(bags: list[Bag], requests: Sequence[str]) -> list[Choice]:
     """The `requests` of `BagSettings.topic`, or else every topic of detections that no other one sums up."""
-    bag_names = dict(
-        zip(bags, _distinct([bag.path.with_name(bag_name(bag)).parts for bag in bags]), strict=True)
-    )
+    bag_names = dict(zip(bags, _distinct([(*bag.path.parent.parts, bag.name) for bag in bags]), strict=True))
     offered = [
         Choice("", bag, name)
         for bag in bags
@@ -84,11 +82,6 @@ def mark_ego(choices: list[Choice], request: str | None) -> list[Choice]:
                 f"--ego {request}: another agent is named ego; rename it with --topic AGENT=TOPIC"
             )
     return [choice._replace(is_ego=found == [choice]) for choice in choices]
-
-
-def bag_name(bag: Bag) -> str:
-    """A folder's name, or a file's without its suffix."""
-    return bag.path.name if bag.path.is_dir() else bag.path.stem
 
 
 def parts(name: str) -> list[str]:

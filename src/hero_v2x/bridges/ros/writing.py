@@ -12,12 +12,12 @@ from rosbags.interfaces import Connection
 from rosbags.rosbag2 import CompressionFormat, CompressionMode, StoragePlugin, Writer
 
 from hero_v2x.bridges.ros.bags import STORAGES, plain_path
-from hero_v2x.bridges.ros.definitions import packed_types, standard_types
+from hero_v2x.bridges.ros.definitions import standard_types
 from hero_v2x.errors import InputError
 
 Storage = Literal["mcap", "sqlite3"]
-Write = Callable[[str, str, int, object], None]
-"""Takes a topic, its type, the time in nanoseconds, and a message."""
+Write = Callable[[str, str, int, bytes], None]
+"""Takes a topic, its type, the time in nanoseconds, and the encoded message."""
 
 # Humble cannot read version 9, which gives the quality of service as a list and not as text.
 _METADATA_VERSION: Literal[8] = 8
@@ -42,10 +42,10 @@ def new_bag(path: Path, storage: Storage | None, provenance: str) -> Iterator[Wr
         writer.set_custom_data("hero_v2x", provenance)
         connections: dict[str, Connection] = {}
 
-        def write(topic: str, kind: str, nanoseconds: int, message: object) -> None:
+        def write(topic: str, kind: str, nanoseconds: int, data: bytes) -> None:
             if topic not in connections:
                 connections[topic] = writer.add_connection(topic, kind, typestore=standard_types())
-            writer.write(connections[topic], nanoseconds, packed_types().serialize_cdr(message, kind))
+            writer.write(connections[topic], nanoseconds, data)
 
         with writer:
             yield write

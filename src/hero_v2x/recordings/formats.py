@@ -37,13 +37,15 @@ def table_format(path: Path) -> str:
     return path.suffix.lower()
 
 
-def read_table(path: Path, known: Collection[str]) -> Table:
-    """The `known` columns of a CSV file, a Parquet file or a folder of Parquet parts."""
+def read_table(path: Path, known: Collection[str], only: Sequence[str] = ()) -> Table:
+    """The `known` columns of a CSV file, a Parquet file or a folder of Parquet parts: all, or `only` those."""
     with _reading(path):
         if not path.is_dir() and table_format(path) == ".csv":
             skipped, delimiter, headers = _find_header(path, known)
             return _read_text(path, headers, delimiter, skipped + 1, known)
-        parts = sorted(path.glob("[!._]*.parquet")) if path.is_dir() else [path]
+        parts = [path]
+        if path.is_dir():
+            parts = [path / name for name in only] or sorted(path.glob("[!._]*.parquet"))
         if not parts:
             raise InputError(f"{path} holds no Parquet files")
         whole = pa.concat_tables(map(_read_parquet, parts), promote_options="permissive")
@@ -71,7 +73,7 @@ def _reading(path: Path) -> Iterator[None]:
 def write_table(table: Any, path: Path, details: Mapping[str, Any] | None = None) -> None:
     """Write an Arrow table. Parquet keeps the format version and `details` inside the file."""
     if table_format(path) == ".csv":
-        pv.write_csv(pa.table([_inert(column) for column in table.columns], table.column_names), path)
+        pv.write_csv(pa.table([inert(column) for column in table.columns], table.column_names), path)
     else:
         text = [field.name for field in table.schema if pa.types.is_string(field.type)]
         table = table.replace_schema_metadata({_METADATA_KEY: provenance(details)})
@@ -171,7 +173,8 @@ def _cells(column: Any) -> Any:
     return pc.if_else(pc.equal(column, ""), None, column)
 
 
-def _inert(column: Any) -> Any:
+def inert(column: Any) -> Any:
+    """An Arrow column with no text that a spreadsheet would run."""
     if not pa.types.is_string(column.type):
         return column
     guarded = pc.replace_substring_regex(column, f"^({_FORMULA})", r"'\1")

@@ -12,7 +12,7 @@ from hero_v2x.arrays import groups_of
 from hero_v2x.errors import InputError
 from hero_v2x.fusion.calibration import Calibration
 from hero_v2x.fusion.fuser import Fuser
-from hero_v2x.fusion.inbox import TIME_TOLERANCE
+from hero_v2x.fusion.inbox import TIME_TOLERANCE, OnReject
 from hero_v2x.fusion.objects import FusedObjects
 from hero_v2x.fusion.settings import FusionSettings
 from hero_v2x.geometry.poses import Pose
@@ -55,6 +55,11 @@ class Pipeline:
     wire: bool = True
     """Whether collaborators' messages pass through the wire format. Those of the baselines never do."""
 
+    @property
+    def uses_wire(self) -> bool:
+        """Whether `wire` holds for this method."""
+        return self.wire and not self.fusion.is_baseline
+
     def describe(self) -> dict[str, Any]:
         """The options, to store with a result. The calibration is named by its digest."""
         return {
@@ -62,7 +67,7 @@ class Pipeline:
             "sender": self.sender.model_dump(),
             "calibration": self.calibration and self.calibration.describe(),
             "ego": self.ego,
-            "wire": self.wire and not self.fusion.is_baseline,
+            "wire": self.uses_wire,
         }
 
     def prepare(self, recording: Recording) -> Recording:
@@ -83,13 +88,25 @@ class Pipeline:
         order, offsets = rank(proposals, recording.offsets, self.sender.local_nms_iou)
         return replace(recording, detections=proposals.take(order), offsets=offsets)
 
+    def prepare_message(self, message: Message) -> Message:
+        """What reading and `prepare` make of one complete message of a recording, for those who fuse it live."""
+        proposals = message.proposals
+        # Reading sorts boxes by place, and that order settles ties.
+        proposals = proposals.take(np.lexsort((proposals["y"], proposals["x"])))
+        if not self.fusion.is_baseline:
+            order, _ = rank(proposals, np.array([0, len(proposals)]), self.sender.local_nms_iou)
+            proposals = proposals.take(order)
+        return replace(message, proposals=proposals)
+
+    def fuser(self, on_reject: OnReject | None = None) -> Fuser:
+        """A new `Fuser`, for one sequence."""
+        return Fuser(self.fusion, self.calibration.receiver if self.calibration else None, on_reject)
+
     def replay(self, prepared: Recording, traffic: Traffic | None = None) -> Iterator[FusedObjects]:
         """One output for each of `prepared.ego_rows`, fused from what had arrived by that row's arrival."""
         traffic = Traffic() if traffic is None else traffic
         frames, ego_rows = prepared.frames, prepared.ego_rows(self.ego)
-        wire = self.wire and not self.fusion.is_baseline
-        receiver = self.calibration.receiver if self.calibration else None
-        sender = Sender(0, settings=self.sender)
+        wire, sender = self.uses_wire, Sender(0, settings=self.sender)
         bounds = np.searchsorted(frames["sequence"], np.arange(len(prepared.sequences) + 1))
         for start, end in pairwise(bounds.tolist()):
             own = ego_rows[np.searchsorted(ego_rows, start) : np.searchsorted(ego_rows, end)]
@@ -98,7 +115,7 @@ class Pipeline:
             # Frames are fused in time order, so none may hear more than a later one that arrived sooner.
             deadlines = np.minimum.accumulate(frames["arrival"][own][::-1])[::-1] + TIME_TOLERANCE
             arrived = np.searchsorted(frames["arrival"][others], deadlines, "right")
-            fuser, heard = Fuser(self.fusion, receiver), 0
+            fuser, heard = self.fuser(), 0
             for row, due in zip(own.tolist(), arrived.tolist(), strict=True):
                 for other in others[heard:due].tolist():
                     message = message_at(prepared, other)

@@ -104,10 +104,12 @@ def _messages(table: Table) -> tuple[Records, list[str], list[str], list[str]]:
     by_agent = renumber(rows["agent"], agents, detectors)
     rows["detector"] = np.where(unnamed, by_agent, renumber(codes, names, detectors))
 
-    for name in ("frame", "time"):
-        key = [rows["sequence"], rows["agent"], rows[name]]
+    # A message that was heard twice has one time, and two arrivals.
+    for name, columns in {"frame": ("frame",), "time": ("time", "arrival")}.items():
+        key = [rows[column] for column in ("sequence", "agent", *columns)]
         table.refuse(find_rows(key, key) != np.arange(table.size), f"repeats a sequence, agent and {name}")
-    return rows[np.lexsort((rows["time"], rows["agent"], rows["sequence"]))], sequences, agents, detectors
+    order = np.lexsort((rows["arrival"], rows["time"], rows["agent"], rows["sequence"]))
+    return rows[order], sequences, agents, detectors
 
 
 def _proposals(table: Table) -> Records:

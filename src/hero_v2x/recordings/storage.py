@@ -1,6 +1,6 @@
 """Recordings as folders of tables."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
@@ -12,6 +12,7 @@ from hero_v2x.arrays import Ints, Records, groups_of
 from hero_v2x.errors import InputError
 from hero_v2x.files import atomic_write
 from hero_v2x.recordings.formats import SUFFIXES, read_table, stored_details, write_table
+from hero_v2x.recordings.parts import committed
 from hero_v2x.recordings.recording import Recording
 from hero_v2x.recordings.schema import COLUMNS, from_tables
 from hero_v2x.recordings.table import Table
@@ -22,10 +23,11 @@ def read_recording(path: Path | str, *, truth: bool = True) -> Recording:
     path = Path(path)
     if not path.is_dir():
         return from_tables(str(path), None, read_table(path, COLUMNS["detections"]), None)
-    detections = _read(path, "detections")
+    parts = committed(path)
+    detections = _read(path, "detections", parts)
     if detections is None:
         raise InputError(f"{path} is not a recording: it has no detections.parquet or detections.csv")
-    frames = _read(path, "frames")
+    frames = _read(path, "frames", parts)
     if frames is None and "sequence" in detections:
         # Falling back on "every pose is the origin" here would fuse a half-copied recording wrongly.
         raise InputError(
@@ -71,11 +73,11 @@ def _files(folder: Path, name: str) -> list[Path]:
     ]
 
 
-def _read(folder: Path, name: str) -> Table | None:
+def _read(folder: Path, name: str, parts: Sequence[str] = ()) -> Table | None:
     files = _files(folder, name)
     if len(files) > 1:
         raise InputError(f"{folder} has both {files[0].name} and {files[1].name}; keep one of them")
-    return read_table(files[0], COLUMNS[name]) if files else None
+    return read_table(files[0], COLUMNS[name], parts) if files else None
 
 
 def _tables(recording: Recording) -> dict[str, Any]:

@@ -5,6 +5,7 @@ import math
 import re
 from collections import defaultdict
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -17,9 +18,11 @@ from hero_v2x.bridges.ros.importer import import_bags
 from hero_v2x.bridges.ros.settings import BagSettings
 from hero_v2x.cli.app import main
 from hero_v2x.errors import InputError
+from hero_v2x.evaluation.scoring import Scorer
+from hero_v2x.recordings.fused import FusedTable
 from hero_v2x.recordings.replay import Pipeline
 from hero_v2x.recordings.schema import recording_from_columns
-from hero_v2x.recordings.storage import write_recording
+from hero_v2x.recordings.storage import read_recording, write_recording
 from hero_v2x.recordings.synthetic import synthetic_recording
 
 
@@ -123,7 +126,7 @@ def test_autowares_twist_is_along_the_object(recording, tmp_path):
 def test_round_trips_keep_the_figures(recording, tmp_path, name, options):
     export_bag(recording, tmp_path / name, inputs=True, **options)
     assert [path.name for path in (tmp_path / name).parent.iterdir()] == [(tmp_path / name).name]
-    back, report = import_bags([tmp_path / name], BagSettings(xy_std=0, yaw_std=0))
+    back, report = import_bags([tmp_path / name])
     assert not report.left_out and not report.notes
     np.testing.assert_allclose(back.frames["arrival"], recording.frames["arrival"] + 1)
     for again, first in zip(fused(back), fused(recording), strict=True):
@@ -134,6 +137,19 @@ def test_round_trips_keep_the_figures(recording, tmp_path, name, options):
     expected = np.concatenate([np.sort(o.records[~o.is_ego], order="x") for o in fused(recording)])
     for field in ("x", "y", "z", "length", "score", "var_x", "cov_xy", "label"):
         np.testing.assert_allclose(objects.detections[field], expected[field], atol=1e-6)
+
+
+@pytest.mark.parametrize("name", ["v2v4real-test", "opv2v-mixed-test"])
+def test_real_detections_score_the_same_after_a_round_trip(data_dir, tmp_path, name):
+    whole = read_recording(data_dir / "recordings" / name)
+    first = whole.keep_frames(whole.frames["sequence"] == 0)
+    export_bag(first, tmp_path / "bag", inputs=True, markers=False)
+    back, _ = import_bags([tmp_path / "bag"])
+    before, after = (Scorer(first).summary(FusedTable.collect(fused(r)).detections()) for r in (first, back))
+    assert before["ap50"] > 0.5
+    assert [after[key] for key in ("ap50", "ap70")] == pytest.approx(
+        [before["ap50"], before["ap70"]], abs=1e-3
+    )
 
 
 def silent(agents, sequences=("a",), time=0.0):
@@ -165,10 +181,10 @@ def test_any_names_give_valid_and_distinct_topics_and_frames(tmp_path):
     ]
     summary = export_bag(silent(agents), tmp_path / "bag.mcap", inputs=True)
     topics = messages(tmp_path / "bag.mcap")
-    assert len(topics) == len(agents) + 3 and len(set(summary["agents"].values())) == len(agents)
+    assert len(topics) == 2 * len(agents) + 3 and len(set(summary["agents"].values())) == len(agents)
     assert all(re.fullmatch(r"(/[A-Za-z](_?[A-Za-z0-9])*)+", topic) and len(topic) < 200 for topic in topics)
     back, _ = import_bags([tmp_path / "bag.mcap"])
-    assert len(back.agents) == len(agents)
+    assert len(back.agents) == len(agents) and np.isnan(back.frames["xy_std"]).all()
     np.testing.assert_allclose(back.true_poses(), [(1, 2, 0, 0.1, -0.2, 3)] * len(agents), atol=1e-12)
 
 
@@ -213,3 +229,12 @@ def test_the_command_fuses_as_it_is_told(recording, tmp_path, capsys):
     array = messages(tmp_path / "bag" / "bag.mcap")["/hero/objects"][0]
     assert (array.header.frame_id, array.detections[0].id) == ("car_1/base_link", "")
     assert '"nms"' in (tmp_path / "bag" / "metadata.yaml").read_text().replace("\\", "")
+
+
+def test_the_manuals_commands(recording, tmp_path, monkeypatch):
+    page = (Path(__file__).parents[2] / "docs" / "ros.md").read_text(encoding="utf-8")
+    monkeypatch.chdir(tmp_path)
+    write_recording(recording, "hero-demo/recording")
+    for command in re.search(r"```sh\n(.*?)```", page, re.DOTALL)[1].splitlines():
+        assert main(command.split()[1:]) == 0, command
+    assert Path("fused.parquet").exists()

@@ -4,6 +4,7 @@ import json
 import math
 import sqlite3
 from contextlib import closing
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -18,6 +19,7 @@ from hero_v2x.bridges.ros.importer import import_bags
 from hero_v2x.bridges.ros.settings import BagSettings
 from hero_v2x.cli.app import main
 from hero_v2x.errors import InputError
+from hero_v2x.geometry.poses import Pose
 from hero_v2x.recordings.replay import Pipeline
 from hero_v2x.recordings.storage import read_recording
 
@@ -83,6 +85,26 @@ def test_a_sensors_boxes_go_through_the_chain_at_their_stamp(path, kind):
     assert not report.left_out and not report.notes
 
 
+@pytest.mark.parametrize("frame", ["velodyne", "velodyne_base_link", "base_footprint", "odom", "map"])
+def test_a_sensor_kit_and_a_footprint_are_not_other_vehicles(path, frame):
+    chain = (
+        "map",
+        "odom",
+        "base_footprint",
+        "base_link",
+        "sensor_kit_base_link",
+        "velodyne_base_link",
+        "velodyne",
+    )
+    with BagFile(path) as bag:
+        for parent, child in pairwise(chain):
+            bag.static(parent, child, 1)
+        bag.boxes("/objects", 0, frame, [detection(20 - chain.index(frame))])
+    recording, _ = read(path)
+    close(recording.frames["x"] + recording.detections["x"], 20)
+    assert poses(recording)[0, 0] == (2 if frame == "base_footprint" else 3)
+
+
 def test_a_heading_is_interpolated_the_short_way_round(path):
     with BagFile(path) as bag:
         bag.tf(0, "map", "base_link", yaw=3.0)
@@ -94,6 +116,8 @@ def test_a_heading_is_interpolated_the_short_way_round(path):
 def test_boxes_in_the_map_come_into_the_vehicles_frame_with_covariance_and_velocity(path):
     with BagFile(path) as bag:
         spread = covariance(0.04, 0.04, yaw=1e-4)
+        bag.tf(0, "map", "base_link", 100, 50, yaw=QUARTER)
+        bag.odometry("/wheels", 0, "odom", "base_link", spread=covariance(9, 9))
         bag.odometry("/odom", 0, "map", "base_link", 100, 50, yaw=QUARTER, spread=spread)
         item = detected(100, 60, 1, yaw=math.pi, spread=covariance(1, 4, 0.5), twist=(3, 0))
         bag.boxes("/objects", 0, "map", [item], AUTOWARE)
@@ -114,12 +138,14 @@ def test_a_camera_on_a_pole_gives_upright_boxes_in_a_level_frame(path):
     close(boxes_of(recording.detections), [(10 * math.cos(math.pi / 6), -1, -5, 4, 2, 1.5, -QUARTER)])
 
 
-def test_a_vehicle_keeps_its_roll_and_pitch(path):
-    turn = Rotation.from_euler("z", 2) * Rotation.from_euler("y", 0.2) * Rotation.from_euler("x", -0.1)
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("pitch", [0.2, QUARTER])
+def test_a_vehicle_keeps_its_roll_and_pitch(path, pitch):
+    turn = Rotation.from_euler("z", 2) * Rotation.from_euler("y", pitch) * Rotation.from_euler("x", -0.1)
     with BagFile(path) as bag:
         bag.tf(0, "map", "base_link", quaternion=tuple(turn.as_quat()))
         bag.boxes("/objects", 0, "base_link", [])
-    close(poses(read(path)[0], fields=("roll", "pitch", "yaw")), [(-0.1, 0.2, 2)])
+    close(Pose(*read(path)[0].true_poses()[0]).matrix()[:3, :3], turn.as_matrix())
 
 
 @pytest.mark.parametrize("spread", [(0, 0), (-1, 0), (-1, -1), (1, 1, 1), (1e9, 1e9), (math.nan, 1)])
@@ -264,6 +290,16 @@ def test_namespaces_are_agents_and_the_ego_is_never_guessed(path):
     assert poses(read(path, topic=("/car2/objects",))[0])[0, 0] == 20
 
 
+def test_a_namespace_does_not_take_the_pose_of_its_namesake_outside(path):
+    with BagFile(path) as bag:
+        bag.tf(0, "map", "base_link", 1)
+        bag.odometry("/guest/odom", 0, "map", "base_link", 2)
+        for topic in ("/objects", "/guest/objects"):
+            bag.boxes(topic, 0, "base_link", [])
+    recording, _ = read(path, ego="/objects")
+    assert (poses(recording)[0, 0], poses(recording, "guest")[0, 0]) == (1, 2)
+
+
 def test_a_base_link_at_the_rear_axle_still_finds_the_ego_vehicle(path):
     with BagFile(path) as bag:
         two_cars(bag, names=("ego_vehicle", "lead"))
@@ -335,14 +371,15 @@ def test_two_topics_of_one_vehicle_and_two_odometries_are_questions(path):
 
 def test_boxes_in_the_map_find_their_agent_by_name_or_stand_on_a_pole(path):
     with BagFile(path) as bag:
-        for name, x in (("ego", 1000), ("car", 1010)):
+        for name, x in (("ego", 1000), ("car_2", 0), ("car", 1010)):
             bag.tf(0, "map", f"{name}/base_link", x)
+        bag.boxes("/car_2/objects", 0, "car_2/base_link", [detection(1030)])
         for name in ("ego", "car", "rsu"):
             bag.boxes(f"/{name}/objects", 0, "map", [detection(1030, 2)])
     recording, report = read(path)
-    assert recording.agents == ["car", "ego", "rsu"]
+    assert recording.agents == ["car", "car_2", "ego", "rsu"]
     close(recording.frames["x"] + recording.detections["x"], 1030)
-    close(recording.frames["x"], [1010, 1000, 1030])
+    close(recording.frames["x"], [1010, 0, 1000, 1030])
     assert "--frame 'rsu'=FRAME" in report.notes[0]
     assert poses(read(path, frame=("rsu=map",))[0], "rsu")[0, 0] == 0
 

@@ -40,7 +40,7 @@ def rosbag(
     storage
         How a folder is stored; by default mcap. Humble reads sqlite3 with no plugin.
     inputs
-        Also write each agent's own detections.
+        Also write each agent's own detections and odometry.
     markers
         Whether to write markers for RViz and Foxglove.
     """

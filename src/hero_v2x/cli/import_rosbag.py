@@ -9,7 +9,7 @@ from hero_v2x.bridges.ros.importer import import_bags
 from hero_v2x.bridges.ros.settings import BagSettings
 from hero_v2x.cli.console import note, print_json, print_table, progress
 from hero_v2x.cli.flags import Json, Output
-from hero_v2x.recordings.storage import write_recording
+from hero_v2x.recordings.storage import check_destination, write_recording
 
 
 def rosbag(
@@ -32,6 +32,7 @@ def rosbag(
         The folder of the new recording.
     """
     settings = settings or BagSettings()
+    check_destination(output, ("frames", "detections"))
     with progress("Reading") as step:
         recording, report = import_bags([source, *more], settings, step)
     write_recording(

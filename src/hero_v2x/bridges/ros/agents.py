@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from itertools import takewhile
 
 from hero_v2x.bridges.ros.contents import Contents
 from hero_v2x.bridges.ros.definitions import DETECTION_LAYOUTS
@@ -28,6 +29,8 @@ class Agent:
     tree: Tree
     body: str | None = None
     """Its own frame. None if it gives boxes in the world, and nothing says from where."""
+    odometry: Link | None = None
+    """What declares the accuracy of its pose, even if TF gives the pose itself."""
 
     @property
     def stream(self) -> Stream:
@@ -42,11 +45,6 @@ class Agent:
         """Whether `body` in this agent's tree is the other's own frame, and not just a namesake."""
         links = [link for _, link in self.tree.path(body, world)] if body and body == other.body else []
         return bool(links) and links == other.links(world)
-
-    def owns(self, frame: str) -> bool:
-        """Whether the frame is named after this agent."""
-        names = (*self.choice.names, parts(self.choice.topic)[0])
-        return any(re.search(rf"(^|/){re.escape(name)}($|[/_])", frame) for name in names)
 
 
 def locate(choices: list[Choice], bags: list[Contents], settings: BagSettings) -> tuple[list[Agent], str]:
@@ -69,17 +67,16 @@ def locate(choices: list[Choice], bags: list[Contents], settings: BagSettings) -
         for frame in (agent.stream.frame, given or world):
             if frame not in agent.tree.routes(world):
                 raise _unjoined(agent, frame, repr(world))
-        agent.body = given or _carrier(agent, world)
+        agent.body = given or _own_frame(agent, world)
+    placed = [agent for agent in agents if agent.body]
     for agent in agents:
-        agent.body = agent.body or _named_frame(agent, world)
-    unplaced = [agent for agent in agents if agent.body is None]
-    for agent in unplaced:
-        agent.body = _spare_vehicle(agent, agents, world)
+        agent.body = agent.body or _spare_vehicle(agent, placed, world)
 
     for agent, ranks in zip(agents, rivals, strict=True):
         _refuse_rival_odometry(agent.links(world), ranks)
+        agent.odometry = _declaring(agent, ranks, world)
         twins = [other for other in agents if agent.shares_mount(other, agent.body, world)]
-        if len(twins) > 1 and not all(twin.choice.is_named and twin not in unplaced for twin in twins):
+        if len(twins) > 1 and not all(twin.choice.is_named and twin in placed for twin in twins):
             raise InputError(
                 f"{listed(twin.choice.topic for twin in twins)} all seem to come from the agent at {agent.body!r}."
                 " Choose one with --topic TOPIC; or, if they are independent, name each with --topic AGENT=TOPIC"
@@ -98,7 +95,7 @@ def _ranked_links(choice: Choice, bags: list[Contents], settings: BagSettings) -
         # A lone agent has no namesake, so what the user asks for is its own, in whatever namespace.
         if nearness[choice.topic] == max(nearness.values()) or (asked and len(bags[0].streams) == 1):
             usual = link.topic.endswith(_AUTOWARE_ODOMETRY)
-            ranks[link] = (not asked, link.is_odometry, -nearness[choice.topic], not usual, link.is_static)
+            ranks[link] = (not asked, -nearness[choice.topic], link.is_odometry, not usual, link.is_static)
     return ranks
 
 
@@ -111,6 +108,14 @@ def _refuse_rival_odometry(used: list[Link], ranks: dict[Link, tuple[int, ...]])
             raise InputError(
                 f"{listed(alike)} all give the pose of {link.child!r}; choose with --odometry TOPIC"
             )
+
+
+def _declaring(agent: Agent, ranks: dict[Link, tuple[int, ...]], world: str) -> Link | None:
+    """Only odometry in the world itself says how well an agent is placed there. In odom, it grows for ever."""
+    frames = {agent.body, *(link.child for link in agent.links(world))}
+    links = [o for o in ranks if o.is_odometry and o.parent == world and o.child in frames and len(o.samples)]
+    best = [link for link in links if ranks[link] == min(ranks[other] for other in links)]
+    return best[0] if len(best) == 1 else None
 
 
 def _world(agents: list[Agent]) -> str:
@@ -149,32 +154,43 @@ def _unjoined(agent: Agent, frame: str, world: str) -> InputError:
     )
 
 
-def _carrier(agent: Agent, world: str) -> str | None:
-    """The vehicle that carries the frame of the detections, or that frame itself if it stands alone."""
-    frame = agent.stream.frame
-    if BASE.search(frame):
-        return frame
+def _carrier(agent: Agent, frame: str, world: str) -> str | None:
+    """The vehicle that carries a frame, or that frame itself if it stands alone. None for a frame of the world."""
+    upward = [
+        link for _, link in takewhile(lambda step: step[0] == step[1].child, agent.tree.path(frame, world))
+    ]
+    # Sensors have such frames too, as Autoware's sensor_kit_base_link. The vehicle's is the last.
+    bases = [name for name in (frame, *(link.parent for link in upward)) if BASE.search(name)]
+    if bases:
+        return max(reversed(bases), key=lambda name: name.endswith("base_link"))
     if frame == world or _FIXED.search(frame):
         return None
-    path = agent.tree.path(frame, world)
-    bases = [name for name, _ in path if BASE.search(name)]
-    moving = [name for name, link in path if link.moves and not _FIXED.search(name)]
-    return [*bases, *moving, frame][0]
+    return next((link.child for link in upward if link.moves and not _FIXED.search(link.child)), frame)
 
 
-def _named_frame(agent: Agent, world: str) -> str | None:
-    frames = [frame for frame in agent.tree.routes(world) if agent.owns(frame) and not _FIXED.search(frame)]
-    return min(frames, key=lambda frame: not frame.endswith("base_link"), default=None)
+def _own_frame(agent: Agent, world: str) -> str | None:
+    """What carries the frame of the detections, or else a frame that is named after the agent."""
+    if body := _carrier(agent, agent.stream.frame, world):
+        return body
+    frames = [frame for frame in agent.tree.routes(world) if frame != world and not _FIXED.search(frame)]
+    for name in (*agent.choice.names, parts(agent.choice.topic)[0]):
+        if named := [frame for frame in frames if re.search(rf"(^|/){re.escape(name)}($|[/_])", frame)]:
+            return _carrier(agent, min(named, key=lambda frame: (not BASE.search(frame), len(frame))), world)
+    return None
 
 
-def _spare_vehicle(agent: Agent, agents: list[Agent], world: str) -> str | None:
-    """The one vehicle in the tree that no other agent's detections or name have claimed."""
-    joined = [frame for frame in agent.tree.routes(world) if frame != world and not _FIXED.search(frame)]
-    vehicles = [frame for frame in joined if frame.endswith("base_link")] or [
-        link.child for link in agent.tree.links if link.child in joined and link.moves
+def _spare_vehicle(agent: Agent, placed: list[Agent], world: str) -> str | None:
+    """The one vehicle in the tree that is no other agent's."""
+    joined = {frame for frame in agent.tree.routes(world) if frame != world and not _FIXED.search(frame)}
+    frames = [*filter(BASE.search, joined)] or [
+        o.child for o in agent.tree.links if o.child in joined and o.moves
     ]
-    claimants = [other for other in agents if _carrier(other, world) or _named_frame(other, world)]
-    spare = [v for v in vehicles if not any(agent.shares_mount(other, v, world) for other in claimants)]
+    bodies = {_carrier(agent, frame, world) or frame for frame in frames}
+    # A base_footprint above a base_link is the same vehicle.
+    above = {link.parent for body in bodies for _, link in agent.tree.path(body, world)}
+    spare = sorted(
+        b for b in bodies - above if not any(agent.shares_mount(other, b, world) for other in placed)
+    )
     if len(spare) > 1:
         raise InputError(
             f"{agent.choice.topic!r} gives its boxes in {agent.stream.frame!r}; say from where, with"

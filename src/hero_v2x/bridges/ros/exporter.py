@@ -7,10 +7,10 @@ from typing import Any, Literal
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from hero_v2x.arrays import Floats, Ints, as_matrix
-from hero_v2x.bridges.ros.definitions import AUTOWARE, MARKERS, TF, VISION
+from hero_v2x.arrays import Floats, Ints, Records, as_matrix
+from hero_v2x.bridges.ros.definitions import AUTOWARE, MARKERS, ODOMETRY, TF, VISION
 from hero_v2x.bridges.ros.markers import marker_array
-from hero_v2x.bridges.ros.outgoing import detected_objects, detection_array, header, transform
+from hero_v2x.bridges.ros.outgoing import detected_objects, detection_array, header, odometry, transform
 from hero_v2x.bridges.ros.topics import FUSED_TOPIC, listed
 from hero_v2x.bridges.ros.writing import Storage, new_bag, ros_names
 from hero_v2x.errors import InputError
@@ -67,12 +67,14 @@ def export_bag(
         for done, row in enumerate(np.lexsort((is_ego, logged)).tolist(), 1):
             name, stamp, now = names[frames["agent"][row]], int(stamps[row]), int(logged[row])
             head = header(stamp, f"{name}/base_link")
-            write("/tf", TF, now, transform(header(stamp, "map"), head.frame_id, poses[row]))
+            place = header(stamp, "map"), head.frame_id, poses[row]
+            write("/tf", TF, now, transform(*place))
             if inputs:
-                own = recording.detections[recording.offsets[row] : recording.offsets[row + 1]].copy()
-                evidence = joint_score(own["alpha_pos"], own["alpha_neg"])
-                own["score"] = np.where(np.isnan(own["score"]), evidence, own["score"])
-                write(f"/{name}/detections", kind, now, build(head, own, recording.labels))
+                accuracy = frames["xy_std"][row], frames["yaw_std"][row]
+                write(f"/{name}/odometry", ODOMETRY, now, odometry(*place, *accuracy))
+                write(
+                    f"/{name}/detections", kind, now, build(head, _scored(recording, row), recording.labels)
+                )
             if is_ego[row]:
                 objects = next(outputs)
                 obstacles = objects.records[~objects.is_ego]
@@ -85,6 +87,15 @@ def export_bag(
         # The replay adds up its traffic after its last frame.
         next(outputs, None)
     return summary
+
+
+def _scored(recording: Recording, row: int) -> Records:
+    """A message's boxes. ROS has no place for evidence, so those that have nothing else get a score from it."""
+    boxes = recording.detections[recording.offsets[row] : recording.offsets[row + 1]].copy()
+    np.copyto(
+        boxes["score"], joint_score(boxes["alpha_pos"], boxes["alpha_neg"]), where=np.isnan(boxes["score"])
+    )
+    return boxes
 
 
 def _only(recording: Recording, sequence: str, ego: str) -> Recording:

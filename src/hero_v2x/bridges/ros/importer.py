@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from scipy.spatial.transform import Rotation
 
 from hero_v2x.arrays import BOX_FIELDS, Floats
 from hero_v2x.bridges.ros.agents import Agent, locate
@@ -53,13 +52,13 @@ def import_bags(
         poses = poses_of(agent, times, not any(other.body for other in agents), report)
         kept, owners, proposals = place_boxes(agent, times, poses, report)
         numbers = np.where(kept, times, np.inf).argsort().argsort()
-        angles = Rotation.from_matrix(poses.rotations[kept]).as_euler("xyz")
+        places = map(Pose.from_matrix, np.dstack((poses.rotations, poses.shifts))[kept])
         messages = {
             "frame": numbers[kept],
             "time": times[kept],
             "arrival": arrival[kept],
-            **dict(zip(Pose._fields, np.hstack((poses.shifts[kept], angles)).T, strict=True)),
-            **_accuracy(agent, times[kept], report.world, settings),
+            **dict(zip(Pose._fields, np.array([*places]).T, strict=True)),
+            **_accuracy(agent, times[kept], settings),
         }
         boxes = {name: proposals[name] for name in _BOX_COLUMNS}
         boxes |= {"frame": numbers[owners], "label": text_column(proposals["label"], names)}
@@ -89,10 +88,8 @@ def _read(contents: list[Contents], report: Report, progress: Progress) -> None:
             report.left_out += Counter({f"messages of {topic!r} that are damaged or missing": lost})
 
 
-def _accuracy(agent: Agent, times: Floats, world: str, settings: BagSettings) -> dict[str, Floats]:
-    """Only odometry in the world itself says how well the agent is placed there; that in odom grows for ever."""
-    links = [link for link in agent.links(world) if link.is_odometry and link.parent == world]
-    declared = links[0].accuracy(times) if links else np.full((len(times), 2), np.nan)
+def _accuracy(agent: Agent, times: Floats, settings: BagSettings) -> dict[str, Floats]:
+    declared = agent.odometry.accuracy(times) if agent.odometry else np.full((len(times), 2), np.nan)
     given = {"xy_std": settings.xy_std, "yaw_std": settings.yaw_std}
     return {
         name: np.where(std <= HEADER_LIMITS[name].high, std, np.nan)

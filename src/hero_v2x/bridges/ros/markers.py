@@ -26,7 +26,7 @@ _COLOURS = {
     "": (0.0, 0.0, 0.0, 0.0),
 }
 _TEXT_HEIGHT = 0.7  # metres
-_UPRIGHT_TEXT = np.array((0, 0, 0, 0, 0, 0, 1, *[_TEXT_HEIGHT] * 3), "<f8")
+_UPRIGHT_TEXT = np.array((0, 0, 0, 0, 0, 0, 1, 0, 0, _TEXT_HEIGHT), "<f8")
 # Little-endian CDR, which aligns each number to its size, counting from the end of these bytes.
 _PREAMBLE = b"\x00\x01\x00\x00"
 _KEY = struct.Struct("<3i")

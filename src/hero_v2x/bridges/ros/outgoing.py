@@ -6,7 +6,16 @@ from types import SimpleNamespace as Struct
 import numpy as np
 
 from hero_v2x.arrays import Floats, Records, boxes_of
-from hero_v2x.bridges.ros.definitions import AUTOWARE, AUTOWARE_CLASSES, BOUNDING_BOX, TF, VISION, encode
+from hero_v2x.bridges.ros.definitions import (
+    AUTOWARE,
+    AUTOWARE_CLASSES,
+    BOUNDING_BOX,
+    ODOMETRY,
+    TF,
+    VISION,
+    encode,
+)
+from hero_v2x.bridges.ros.transforms import EXACT
 
 _AUTOWARE_LABELS = {name: label for label, name in enumerate(AUTOWARE_CLASSES)} | {"van": 1}
 _SIGN_UNKNOWN = 1  # Autoware's way to say that front and back may be swapped
@@ -21,6 +30,13 @@ def header(nanoseconds: int, frame: str) -> Struct:
 def transform(head: Struct, child: str, pose: Floats) -> bytes:
     """A TFMessage with one position and quaternion."""
     return encode(Struct(transforms=[Struct(header=head, child_frame_id=child, transform=pose)]), TF)
+
+
+def odometry(head: Struct, child: str, pose: Floats, xy_std: float, yaw_std: float) -> bytes:
+    """The same pose with its accuracy, for which TF has no place. The twist is not known."""
+    values = np.append(pose, np.zeros(36))
+    values[[7, 14, 42]] = np.nan_to_num(np.maximum(np.square((xy_std, xy_std, yaw_std)), EXACT))
+    return encode(Struct(header=head, child_frame_id=child, pose=values, twist=np.zeros(42)), ODOMETRY)
 
 
 def placed(records: Records) -> Floats:

@@ -15,6 +15,8 @@ from hero_v2x.messages.proposals import COORDINATE
 # Metres and seconds. A receiver at 1 Hz is still interpolated; across a longer gap, only a frame that stayed put.
 _LONGEST_GAP, _STAYED = 1.5, 0.5
 _SAME_TIME = 1e-3
+EXACT = 1e-24
+"""A variance that is read back as a standard deviation of zero. In ROS, zero itself means unknown."""
 
 
 class Transforms(NamedTuple):
@@ -69,10 +71,11 @@ class Link:
     @cached_property
     def samples(self) -> Floats:
         """The usable rows of `add`, in time order."""
-        rows: Floats = np.frombuffer(self._values).reshape(-1, 10)
+        rows = np.frombuffer(self._values).reshape(-1, 10)
         rows = rows[(np.abs(rows[:, 1:8]) < COORDINATE.high).all(axis=1)]
         rows = rows[np.linalg.norm(rows[:, 4:8], axis=1) > 0.5]
-        return rows[-1:] if self.is_static else rows[np.unique(rows[:, 0], return_index=True)[1]]
+        rows = rows[-1:] if self.is_static else rows[np.unique(rows[:, 0], return_index=True)[1]]
+        return np.asarray(rows)
 
     @property
     def moves(self) -> bool:
@@ -97,7 +100,7 @@ class Link:
         """The declared standard deviations of position and yaw, (n, 2); NaN where there is none."""
         rows = np.searchsorted(self.samples[:, 0], times).clip(max=len(self.samples) - 1)
         variances = self.samples[rows, 8:]
-        return np.asarray(np.sqrt(np.where(variances > 0, variances, np.nan)))
+        return np.asarray(np.sqrt(np.where(variances > 0, variances, np.nan)).round(9))
 
 
 class Tree:

@@ -54,7 +54,7 @@ def cpm(
     source, sender = read_recording(recording, truth=False), sender or SenderSettings()
     if not len(source.frames):
         raise InputError(f"{recording} has no rows")
-    details = stored_details(min(recording.glob("frames/*.parquet"), default=recording / "frames.parquet"))
+    details = stored_details(max(recording.glob("frames/*.parquet"), default=recording / "frames.parquet"))
     origins = dict.fromkeys(source.sequences, origin) if origin else details.get("origins", {})
     fixes = {name: Fix(*place) for name, place in origins.items()}
     export = Export(Asn1(asn1), fixes, details.get("ego_stations", {}), roadside, sender, reference)

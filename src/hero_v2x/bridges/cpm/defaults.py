@@ -14,7 +14,8 @@ from hero_v2x.messages.proposals import make_proposals
 _STD = 0.5  # metres
 _SHAPE_VARIANCE = 1.0  # m^2: fusion weighs a box's size and heading by the variance of its centre
 _PROBABILITY, _QUALITY = 0.75, 7
-_MOST_PROBABLE = 0.995  # as for a calibrated detector
+# As for a calibrated detector; but a bare "100% a car" speaks of the class, and is no proof of the object.
+_MOST_PROBABLE, _MOST_WITHOUT_QUALITY = 0.995, 0.9
 _MOVING = 1.0  # m/s, from which an object faces the way that it goes
 
 _ASSUMED = {
@@ -47,7 +48,8 @@ def complete(listed: Records, sender_yaw: float, assumed: Counter[str]) -> Recor
     shapeless = _SHAPE_VARIANCE * np.isnan(listed["length"] + listed["width"] + listed["yaw"])
 
     by_quality = _or(0.5 + 0.03 * listed["quality"], _PROBABILITY)
-    p = np.minimum(_or(listed["probability"], by_quality), _MOST_PROBABLE)
+    most = np.where(np.isnan(listed["quality"]), _MOST_WITHOUT_QUALITY, _MOST_PROBABLE)
+    p = np.minimum(_or(listed["probability"], by_quality), most)
     # Both alphas must reach 1, which takes S >= 1 / min(p, 1 - p).
     total = np.maximum(STRENGTHS[_or(listed["quality"], _QUALITY).astype(int) - 1], 1 / np.minimum(p, 1 - p))
     proposals = make_proposals(

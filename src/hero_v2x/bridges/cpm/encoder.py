@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from hero_v2x.bridges.cpm.asn1 import MAX_BYTES, MAX_OBJECTS, OBJECTS, ROADSIDE, VEHICLE, Asn1, Cpm
+from hero_v2x.bridges.cpm.asn1 import MAX_BYTES, OBJECTS, ROADSIDE, VEHICLE, Asn1, Cpm
 from hero_v2x.bridges.cpm.management import write_management, write_vehicle
 from hero_v2x.bridges.cpm.objects import fits_cpm, moved, write_objects
 from hero_v2x.bridges.geodesy import World
@@ -12,6 +12,9 @@ from hero_v2x.geometry.poses import Pose, relative_matrix
 from hero_v2x.messages.evidence import joint_score
 from hero_v2x.messages.message import Message
 from hero_v2x.messages.sender import SenderSettings
+
+MAX_SENT = 200
+"""Objects in a CPM. The standard allows 255, but asn1c's decoder, which Vanetza uses, refuses more than this."""
 
 # What one of our objects takes, without and with a velocity and a correlation.
 _FEWEST_BYTES, _MOST_BYTES = 27, 39
@@ -38,7 +41,7 @@ class CpmEncoder:
         self._agent_from_reference = Pose(*reference).matrix()
         self._next_id = 0
         self.over_budget = 0
-        """Proposals left out so far by `top_k`, `max_bytes`, or the standard's limit of 255."""
+        """Proposals left out so far by `top_k`, `max_bytes`, or `MAX_SENT`."""
         self.out_of_range = 0
         """Proposals left out so far for being too far from the sender."""
 
@@ -56,7 +59,7 @@ class CpmEncoder:
 
         budget = self._settings.max_bytes or MAX_BYTES
         order = (-joint_score(carried["alpha_pos"], carried["alpha_neg"])).argsort(kind="stable")
-        best = carried[order[: min(self._settings.top_k, MAX_OBJECTS, budget // _FEWEST_BYTES)]]
+        best = carried[order[: min(self._settings.top_k, MAX_SENT, budget // _FEWEST_BYTES)]]
         # Proposals have no identity. Ids that come round again soon would tell a receiver's tracker otherwise.
         objects = write_objects(best, self._next_id)
         while True:

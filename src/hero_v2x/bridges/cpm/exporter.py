@@ -132,7 +132,7 @@ def write_cpms(output: Path, messages: Iterable[Sent]) -> None:
 
 def _is_ours(path: Path) -> bool:
     try:
-        return all(packet.data[6:8] == OWN_ADDRESS for packet in read_packets(path.read_bytes()))
+        return {packet.data[6:8] for packet in read_packets(path.read_bytes())} == {OWN_ADDRESS}
     except InputError:
         return False
 

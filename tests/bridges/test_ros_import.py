@@ -195,6 +195,12 @@ def test_the_best_hypothesis_wins_and_impossible_boxes_are_counted(path):
     assert report.left_out == {"boxes of '/objects' with no size, or an impossible value": 6}
 
 
+@pytest.mark.parametrize("twist", [(math.inf, 0), (math.nan, 1), (1e308, -1e308), (2e4, 0)])
+def test_an_impossible_velocity_is_absent_and_the_box_stays(path, twist):
+    recording, _ = one_message(path, [detected(9, yaw=-0.5, twist=twist)], AUTOWARE)
+    close(recording.detections[["x", "vx", "vy"]].item(), (9, math.nan, math.nan))
+
+
 def test_percentages_are_refused(path):
     with pytest.raises(InputError, match=r"'/objects' has scores such as 87.*percentage"):
         one_message(path, [detection(9, results=(("car", 87),))])

@@ -12,7 +12,7 @@ from hero_v2x.arrays import Floats, Records
 from hero_v2x.bridges.ros.definitions import AUTOWARE_CLASSES, CYLINDER, POLYGON, seconds
 from hero_v2x.bridges.ros.transforms import Transforms, turned
 from hero_v2x.geometry.poses import wrap_axis
-from hero_v2x.messages.proposals import make_proposals
+from hero_v2x.messages.proposals import LIMITS, make_proposals
 
 MESSAGE = np.dtype([(name, "f8") for name in ("stamp", "received", "frame", "boxes")])
 BOX = np.dtype(
@@ -148,7 +148,8 @@ def upright(boxes: Records, agent_from_frame: Transforms) -> Records:
     xx, yy, xy = c[:, 0, 0], c[:, 1, 1], c[:, 0, 1]
     usable = (np.minimum(xx, yy) > 1e-12) & (np.maximum(xx, yy) < _VAGUEST) & (xy**2 < (1 - 1e-9) * xx * yy)
     xx, yy, xy = np.where(usable, (xx, yy, xy), np.nan)
-    vx, vy, _ = turned(axes, boxes["twist"]).T
+    velocities = turned(axes, boxes["twist"])[:, :2].T
+    vx, vy = np.where(np.hypot(*velocities) <= LIMITS["vx"].high, velocities, np.nan)
     return make_proposals(
         np.column_stack((centres, sizes, yaws)),
         score=boxes["score"],

@@ -51,9 +51,8 @@ def place_boxes(
     if not kept.any():
         raise _never_placed(agent, times, report.world)
     possible = _scored(proposals["score"], topic, report)
-    for name in (*BOX_FIELDS, "vx", "vy"):
-        inside = (proposals[name] >= LIMITS[name].low) & (proposals[name] <= LIMITS[name].high)
-        possible &= inside | (np.isnan(proposals["vx"] + proposals["vy"]) & (name not in BOX_FIELDS))
+    for name in BOX_FIELDS:
+        possible &= (proposals[name] >= LIMITS[name].low) & (proposals[name] <= LIMITS[name].high)
     used = report.keep(kept[owners], possible, f"boxes of {topic!r} with no size, or an impossible value")
     return kept, owners[used], proposals[used]
 

@@ -2,7 +2,6 @@
 
 import sys
 import webbrowser
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -10,17 +9,18 @@ import numpy as np
 from cyclopts import Parameter
 
 from hero_v2x.cli.console import print_json, progress
-from hero_v2x.cli.flags import Json, Output, protect
+from hero_v2x.cli.flags import SEVERAL, Json, Output, protect
 from hero_v2x.cli.options import PipelineOptions
 from hero_v2x.errors import InputError
 from hero_v2x.evaluation.disturbance import CONDITIONS, ConditionName, disturb
 from hero_v2x.evaluation.scoring import ScoreSettings
+from hero_v2x.evaluation.variants import line_up, name_of
 from hero_v2x.fusion.settings import Method
+from hero_v2x.recordings.origin import recorded_details
 from hero_v2x.recordings.recording import Recording
+from hero_v2x.recordings.replay import Pipeline
 from hero_v2x.recordings.storage import read_recording
 from hero_v2x.report.viewer.page import write_replay
-
-_SEVERAL = Parameter(consume_multiple=True, negative="")
 
 
 def view(
@@ -28,10 +28,10 @@ def view(
     /,
     *,
     output: Output = Path("replay.html"),
-    methods: Annotated[list[Method] | None, _SEVERAL] = None,
+    methods: Annotated[list[Method] | None, SEVERAL] = None,
     condition: ConditionName | None = None,
     seed: int = 0,
-    sequences: Annotated[list[str] | None, _SEVERAL] = None,
+    sequences: Annotated[list[str] | None, SEVERAL] = None,
     browser: bool = True,
     scoring: Annotated[ScoreSettings | None, Parameter(name="*", group="Scoring")] = None,
     options: PipelineOptions | None = None,
@@ -46,7 +46,7 @@ def view(
     output
         The HTML file to write. It needs no server and no network.
     methods
-        A panel for each: by default nms, and then --method.
+        A panel for each: by default nms and --method. With a step changed, --method is shown with and without.
     condition
         One of the benchmark's conditions, to disturb the recording with first.
     seed
@@ -58,21 +58,21 @@ def view(
     """
     options = options or PipelineOptions()
     protect(output, recording, options.calibration, options.settings)
-    pipeline = options.pipeline()
-    pipelines = {
-        m: replace(pipeline, fusion=pipeline.fusion.model_copy(update={"method": m}))
-        for m in methods or ["nms", pipeline.fusion.method]
-    }
+    pipelines = _panels(options.pipeline(), methods)
     source = read_recording(recording)
     if sequences:
         source = _only(source, sequences)
     if condition:
         source = disturb(source, CONDITIONS[condition], seed, options.ego)
+    notes = ["simulated"] * (recorded_details(recording).get("origin") == "simulated")
+    notes += [f"disturbed by {condition}, seed {seed}"] * bool(condition)
     with progress("Fusing") as report:
         precisions = write_replay(
-            *(output, source, pipelines),
+            output,
+            source,
+            pipelines,
             title=recording.resolve().name,
-            note=f"{condition}, seed {seed}" if condition else "",
+            note="; ".join(notes),
             scoring=scoring,
             progress=report,
         )
@@ -83,6 +83,14 @@ def view(
     print(f"{' and '.join(pipelines)} in {frames} frames, written to {output}")
     if browser and sys.stdout.isatty():
         webbrowser.open(output.resolve().as_uri())
+
+
+def _panels(pipeline: Pipeline, methods: list[Method] | None) -> dict[str, Pipeline]:
+    method = pipeline.fusion.method
+    baseline: Method = "ego" if method == "nms" else "nms"
+    # `line_up` adds a changed method by itself, after the unchanged one.
+    usual = [baseline, method] if name_of(pipeline.fusion) == method else [method]
+    return line_up(pipeline, methods or usual)
 
 
 def _only(recording: Recording, sequences: list[str]) -> Recording:

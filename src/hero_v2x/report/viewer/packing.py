@@ -19,7 +19,7 @@ _STEPS = {
     "yaw": 2.0**-9,  # 0.1 degrees
     "age": 2.0**-11,  # 0.5 ms
     **dict.fromkeys(("vx", "vy"), 2.0**-4),
-    **dict.fromkeys(("reliability", "minor", "tilt"), 2.0**-8),
+    **dict.fromkeys(("minor", "tilt"), 2.0**-8),
 }
 _SIGNIFICANT_BITS = {"alpha_pos": 10, "alpha_neg": 10, "major": 9, "score": 16}
 

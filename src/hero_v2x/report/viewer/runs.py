@@ -17,7 +17,7 @@ from hero_v2x.report.viewer.packing import Table, rounded
 _BOX = ("x", "y", "length", "width", "yaw")
 _SHARED = (*_BOX, "score", "alpha_pos", "alpha_neg", "age")
 _OF_OBJECTS = (*_SHARED, "vx", "vy", "label", "source", "is_ego", "track")
-_OF_SIGHTINGS = (*_SHARED, "reliability", "misses", "agent")
+_OF_SIGHTINGS = (*_SHARED, "misses", "agent")
 _COVARIANCE = ("var_x", "var_y", "cov_xy")
 
 
@@ -68,10 +68,11 @@ class Run(NamedTuple):
         return rounded(table | {"frame": self.sighting_frames})
 
     def correction_table(self) -> Table:
-        """A row for each agent that took part in each frame."""
+        """A row for each agent that took part in each frame, with its place before the correction."""
         c = self.corrections
         return {
-            **{name: c[name] for name in ("station", "clock", "matches", "estimated", "doubted")},
+            **{name: c[name] for name in ("station", "clock", "matches", "doubted", "trust")},
+            **{"x": c["agent_x"], "y": c["agent_y"]},
             **{"shift_x": c["x"], "shift_y": c["y"], "turn": c["yaw"], "frame": self.correction_frames},
         }
 

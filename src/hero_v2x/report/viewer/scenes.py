@@ -1,12 +1,12 @@
 """What is the same for every method: the ego's frames, and where each agent was."""
 
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
 from hero_v2x.arrays import Floats, Ints, Records
 from hero_v2x.fusion.inbox import TIME_TOLERANCE
-from hero_v2x.geometry.poses import wrap_angle
 from hero_v2x.recordings.recording import Recording
 from hero_v2x.report.viewer.packing import Table
 
@@ -22,34 +22,37 @@ def frame_table(recording: Recording, ego: str) -> Table:
     }
 
 
-def rosters(recording: Recording, ego: str) -> list[list[dict[str, object]]]:
-    """The agents of each sequence, the ego first, and the detector that each began with."""
+def sequence_list(recording: Recording, ego: str) -> list[dict[str, Any]]:
+    """Each sequence's name, whether it is scored, and its agents, the ego first, with their first detectors."""
     frames, names = recording.frames, recording.agents
+    labelled = (
+        [False] * len(recording.sequences) if recording.truth is None else recording.labelled().tolist()
+    )
+    sequences: list[dict[str, Any]] = [
+        {"name": name, "labelled": scored, "agents": []}
+        for name, scored in zip(recording.sequences, labelled, strict=True)
+    ]
     _, firsts = np.unique(frames["sequence"] * len(names) + frames["agent"], return_index=True)
-    found: list[list[dict[str, object]]] = [[] for _ in recording.sequences]
     for row in sorted(frames[firsts], key=lambda row: names[row["agent"]] != ego):
-        detector = recording.detectors[row["detector"]]
-        found[row["sequence"]].append(
-            {"station": int(row["agent"]), "name": names[row["agent"]], "detector": detector}
-        )
-    return found
+        station, detector = int(row["agent"]), recording.detectors[row["detector"]]
+        agent = {"station": station, "name": names[station], "detector": detector}
+        sequences[row["sequence"]]["agents"].append(agent)
+    return sequences
 
 
 def whereabouts(recording: Recording, ego: str, frames: Ints, stations: Ints) -> Table:
-    """For each of `stations`, at its place among the ego's `frames`: its newest message's age and pose.
-
-    The pose is in the ego's frame, both as the two agents reported theirs and as they truly were.
+    """For each of `stations`, at its place among the ego's `frames`: its newest message's age, and where the
+    agent truly was in the ego's frame when it sent that. `disturbed` says that the two reported something else.
     """
     own = recording.frames.take(recording.ego_rows(ego)[frames])
     heard = recording.frames.take(_newest(recording, own, stations))
     is_ego = stations == recording.agents.index(ego)
     heard[is_ego] = own[is_ego]
-    reported, true = _seen_from(own, heard, ""), _seen_from(own, heard, "true_")
+    true = _seen_from(own, heard, "true_")
     return {
         "age": own["time"] - heard["time"],
-        "disturbed": np.any(np.not_equal(reported, true), axis=0),
-        **dict(zip(("x", "y", "yaw"), reported, strict=True)),
-        **dict(zip(("true_x", "true_y", "true_yaw"), true, strict=True)),
+        "disturbed": (_seen_from(own, heard, "") != true).any(axis=0),
+        **{"true_x": true[0], "true_y": true[1]},
     }
 
 
@@ -68,7 +71,8 @@ def _newest(recording: Recording, own: Records, stations: Ints) -> Ints:
     return rows
 
 
-def _seen_from(own: Records, other: Records, prefix: str) -> tuple[Floats, Floats, Floats]:
-    dx, dy, turn = (other[prefix + name] - own[prefix + name] for name in ("x", "y", "yaw"))
+def _seen_from(own: Records, other: Records, prefix: str) -> Floats:
+    """(2, n): the x and y of `other`, by the pose fields with this prefix."""
+    dx, dy = (other[prefix + name] - own[prefix + name] for name in ("x", "y"))
     cos, sin = np.cos(own[prefix + "yaw"]), np.sin(own[prefix + "yaw"])
-    return cos * dx + sin * dy, cos * dy - sin * dx, wrap_angle(turn)
+    return np.stack((cos * dx + sin * dy, cos * dy - sin * dx))

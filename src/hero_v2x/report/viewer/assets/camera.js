@@ -3,7 +3,9 @@
 import { frames, methods, truth } from "viewer/replay.js";
 import { state, update } from "viewer/state.js";
 
-const NEAREST = 4, FARTHEST = 4000; // metres of span
+// Metres of span.
+const NEAREST = 4;
+const FARTHEST = 4000;
 
 /** Between the ego frame and the pixels of a canvas of this size. */
 export function projection(width, height, camera = state.camera) {

@@ -30,6 +30,15 @@ export function contextOf(canvas, width = canvas.clientWidth, height = canvas.cl
 
 /** A table's first row, from each column's name and meaning. */
 export const headings = (columns) =>
-  element("tr", {}, Object.entries(columns).map(([name, title]) => element("th", { title }, name)));
+  element(
+    "tr",
+    {},
+    Object.entries(columns).map(([name, title]) => element("th", { title }, name)),
+  );
 
-export const tableRow = (className, cells) => element("tr", { className }, cells.map((cell) => element("td", {}, cell)));
+export const tableRow = (className, cells) =>
+  element(
+    "tr",
+    { className },
+    cells.map((cell) => element("td", {}, cell)),
+  );

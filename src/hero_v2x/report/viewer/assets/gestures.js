@@ -27,7 +27,8 @@ export function listenForGestures(canvas, click) {
     if (!pointers.has(event.pointerId)) return;
     const before = grip();
     pointers.set(event.pointerId, pixelOf(event));
-    const { u, v, spread } = grip(), { scale } = view();
+    const { u, v, spread } = grip();
+    const { scale } = view();
     travel += Math.hypot(u - before.u, v - before.v);
     canvas.classList.toggle("dragged", travel > CLICK_TRAVEL);
     pan((v - before.v) / scale, (u - before.u) / scale);

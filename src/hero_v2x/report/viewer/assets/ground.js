@@ -4,17 +4,27 @@ import { frames, scoredWindow } from "viewer/replay.js";
 
 /** The least of 1, 2, 5, 10, 20 ... metres that takes this many pixels. */
 function roundLength(view, pixels) {
-  const metres = pixels / view.scale, decade = 10 ** Math.floor(Math.log10(metres));
+  const metres = pixels / view.scale;
+  const decade = 10 ** Math.floor(Math.log10(metres));
   return decade * [1, 2, 5, 10].find((step) => step * decade >= metres);
 }
 
 function drawGrid(pen, frame) {
-  const { view } = pen, step = roundLength(view, 40), reach = Math.hypot(view.width, view.height) / view.scale / 2;
-  const [egoX, egoY, cos, sin] = [frames.x[frame], frames.y[frame], Math.cos(frames.yaw[frame]), Math.sin(frames.yaw[frame])];
+  const { view } = pen;
+  const step = roundLength(view, 40);
+  const reach = Math.hypot(view.width, view.height) / view.scale / 2;
+  const [egoX, egoY, cos, sin] = [
+    frames.x[frame],
+    frames.y[frame],
+    Math.cos(frames.yaw[frame]),
+    Math.sin(frames.yaw[frame]),
+  ];
   const fromWorld = (x, y) => [cos * (x - egoX) + sin * (y - egoY), cos * (y - egoY) - sin * (x - egoX)];
   const [x, y] = view.toGround(view.width / 2, view.height / 2);
   const [midX, midY] = [egoX + cos * x - sin * y, egoY + sin * x + cos * y].map((v) => Math.round(v / step) * step);
-  const count = Math.ceil(reach / step) + 1, far = count * step, lines = [];
+  const count = Math.ceil(reach / step) + 1;
+  const far = count * step;
+  const lines = [];
   for (let k = -count; k <= count; k++) {
     lines.push([fromWorld(midX + k * step, midY - far), fromWorld(midX + k * step, midY + far)]);
     lines.push([fromWorld(midX - far, midY + k * step), fromWorld(midX + far, midY + k * step)]);
@@ -36,8 +46,16 @@ export function drawGround(pen, frame) {
 }
 
 export function drawScale(pen) {
-  const { view } = pen, metres = roundLength(view, 40), end = 14 + metres * view.scale, v = view.height - 16;
-  const bar = [[14, v - 4], [14, v], [end, v], [end, v - 4]].map((pixel) => view.toGround(...pixel));
+  const { view } = pen;
+  const metres = roundLength(view, 40);
+  const end = 14 + metres * view.scale;
+  const v = view.height - 16;
+  const bar = [
+    [14, v - 4],
+    [14, v],
+    [end, v],
+    [end, v - 4],
+  ].map((pixel) => view.toGround(...pixel));
   pen.paint([bar], () => pen.line(...bar), { stroke: "muted" });
   pen.text(`${Number(metres.toPrecision(1))} m`, [end + 6, v - 2], "muted");
 }

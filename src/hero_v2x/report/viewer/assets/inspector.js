@@ -37,7 +37,9 @@ function evidenceTable({ objects, sightings }, { object, supporters, others }) {
     headings(COLUMNS),
     supporters.map((i) => row(sightings.agent[i] === objects.source[object] ? "supporter winner" : "supporter", i)),
     object !== undefined && tableRow("fused", ["fused", ...figures(objects, object)]),
-    object !== undefined && others.length > 0 && element("tr", {}, element("th", { colSpan: 6 }, "Also here, but not part of it")),
+    object !== undefined &&
+      others.length > 0 &&
+      element("tr", {}, element("th", { colSpan: 6 }, "Also here, but not part of it")),
     others.map((i) => row("unused", i)),
   );
 }
@@ -52,7 +54,8 @@ function verdict(method, { object, trueBox }) {
 }
 
 function facts({ objects }, object, trueBox) {
-  const speed = Math.hypot(objects.vx[object], objects.vy[object]), claim = objects[state.threshold][object];
+  const speed = Math.hypot(objects.vx[object], objects.vy[object]);
+  const claim = objects[state.threshold][object];
   const nearest = claim >= 0 ? truth.offsets[state.frame] + claim : trueBox;
   const error = Math.hypot(objects.x[object] - truth.x[nearest], objects.y[object] - truth.y[nearest]);
   const parts = [
@@ -61,31 +64,50 @@ function facts({ objects }, object, trueBox) {
     `${objects.length[object].toFixed(1)} × ${objects.width[object].toFixed(1)} m`,
     speed >= 0 && `${speed.toFixed(1)} m/s`,
     objects.track[object] >= 0 && `track ${objects.track[object]}`,
-    error >= 0 && `${error.toFixed(2)} m from the truth`,
+    error >= 0 && `${error.toFixed(2)} m off`,
     !reachesScore(objects, object) && "hidden: under the least score",
   ];
-  return aside("p", parts.filter(Boolean).flatMap((part, k) => [k && " · ", part]));
+  return aside(
+    "p",
+    parts.filter(Boolean).flatMap((part, k) => [k && " · ", part]),
+  );
 }
 
 function geometry({ objects, settings }, object) {
-  const rule = settings.fusion.geometry, blended = objects.count[object] > 1 && BLENDS.includes(rule);
+  const rule = settings.fusion.geometry;
+  const blended = objects.count[object] > 1 && BLENDS.includes(rule);
   const winner = element("b", {}, named(agentAt(objects.source[object]).name));
-  return element("p", { className: "geometry" }, blended ? "Geometry blended, led by " : "Geometry from ", winner, aside("span", ` (${rule})`));
+  return element(
+    "p",
+    { className: "geometry" },
+    blended ? "Geometry blended, led by " : "Geometry from ",
+    winner,
+    aside("span", ` (${rule})`),
+  );
 }
 
 function card(method) {
-  const found = atSpot(method), { object, others, trueBox } = found;
+  const found = atSpot(method);
+  const { object, others, trueBox } = found;
   const heading = element("h3", {}, named(method.name), verdict(method, found));
   if (object === undefined) {
-    const why = others.length ? "No object came of these proposals." : "No proposal reached this method here.";
+    const why = others.length ? "No object came of these proposals." : "The method has no proposal here.";
     return element("article", {}, heading, aside("p", why), others.length > 0 && evidenceTable(method, found));
   }
-  return element("article", {}, heading, facts(method, object, trueBox), evidenceTable(method, found), geometry(method, object));
+  return element(
+    "article",
+    {},
+    heading,
+    facts(method, object, trueBox),
+    evidenceTable(method, found),
+    geometry(method, object),
+  );
 }
 
 export function addInspector() {
   const clear = element("button", { onclick: () => update({ spot: null }) }, "Clear");
-  const heading = element("h2", {}, "Selection", clear), cards = element("div");
+  const heading = element("h2", {}, "Selection", clear);
+  const cards = element("div");
   byId("inspector").append(heading, cards);
   watch(["spot", "minScore", "threshold"], () => {
     clear.hidden = !state.spot;

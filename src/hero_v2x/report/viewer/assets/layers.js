@@ -4,9 +4,23 @@ import { byId, element } from "viewer/dom.js";
 import { agentsOf } from "viewer/palette.js";
 import { thresholds } from "viewer/replay.js";
 import { state, toggle, update, watch } from "viewer/state.js";
-import { arrows, ellipses, falseBoxes, fusedBoxes, icon, proposalBoxes, trueBoxes } from "viewer/symbols.js";
+import {
+  arrows,
+  ellipses,
+  falseBoxes,
+  fusedBoxes,
+  icon,
+  proposalBoxes,
+  proposalMarkers,
+  trueBoxes,
+} from "viewer/symbols.js";
 
-const ARROW = [[[0, 0.9], [0, -0.9]]];
+const ARROW = [
+  [
+    [0, 0.9],
+    [0, -0.9],
+  ],
+];
 const ELLIPSE = [{ x: 0, y: 0, major: 0.9, minor: 0.55, tilt: 2 }];
 
 /** For each layer, in the order of its key: its caption, what it shows, and its symbol. */
@@ -15,7 +29,7 @@ export const LAYERS = {
   proposals: [
     "Proposals",
     "Each agent's boxes as the method fused them. A dashed one is a track that its agent has just missed",
-    (pen, boxes) => proposalBoxes(pen, boxes, agentsOf(0)[0]),
+    (pen, boxes) => [proposalBoxes, proposalMarkers].forEach((draw) => draw(pen, boxes, agentsOf(0)[0])),
   ],
   ellipses: ["Uncertainty", "Where each centre is, at 95%", (pen) => ellipses(pen, ELLIPSE)],
   corrections: ["Corrections", "How alignment moved each agent and its boxes", (pen) => arrows(pen, ARROW, "agent-1")],
@@ -37,7 +51,8 @@ export function addLayers() {
 }
 
 export function addThresholds() {
-  const minScore = byId("min-score"), threshold = byId("threshold");
+  const minScore = byId("min-score");
+  const threshold = byId("threshold");
   threshold.append(...Object.entries(thresholds).map(([name, iou]) => new Option(iou, name)));
   threshold.onchange = () => update({ threshold: threshold.value });
   minScore.oninput = () => update({ minScore: minScore.valueAsNumber });

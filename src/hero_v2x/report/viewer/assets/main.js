@@ -6,7 +6,7 @@ import { byId } from "viewer/dom.js";
 import { addInspector } from "viewer/inspector.js";
 import { listenForKeys, ZOOM_STEP } from "viewer/keys.js";
 import { addLayers, addThresholds } from "viewer/layers.js";
-import { forgetColours } from "viewer/palette.js";
+import { forgetTheme } from "viewer/palette.js";
 import { addPanels } from "viewer/panels.js";
 import { addPlayback } from "viewer/playback.js";
 import { addPoses } from "viewer/poses.js";
@@ -30,7 +30,7 @@ byId("zoom-in").onclick = () => zoom(ZOOM_STEP);
 byId("zoom-out").onclick = () => zoom(1 / ZOOM_STEP);
 byId("fit").onclick = fit;
 matchMedia("(prefers-color-scheme: light)").onchange = () => {
-  forgetColours();
+  forgetTheme();
   refresh();
 };
 if (!readAddress()) fit();

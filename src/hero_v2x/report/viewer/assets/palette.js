@@ -4,18 +4,27 @@ import { sequenceOf } from "viewer/replay.js";
 
 const AGENT_COLOURS = 7;
 // Sides and turn of each agent's marker. Five shapes and seven colours make 35 pairs.
-const MARKERS = [[16, 0], [3, 0], [4, Math.PI / 4], [4, 0], [3, Math.PI]];
+const MARKERS = [
+  [16, 0],
+  [3, 0],
+  [4, Math.PI / 4],
+  [4, 0],
+  [3, Math.PI],
+];
 
 const known = new Map();
 
-export function colour(name) {
-  if (!known.has(name)) known.set(name, getComputedStyle(document.body).getPropertyValue(`--${name}`));
-  return known.get(name);
+/** What `make` gives, kept under `key` until the page turns light or dark. */
+export function themed(key, make) {
+  if (!known.has(key)) known.set(key, make());
+  return known.get(key);
 }
 
-export const forgetColours = () => known.clear();
+export const forgetTheme = () => known.clear();
 
-export const font = (weight = 400) => `${weight} 11px Inter, system-ui, sans-serif`;
+export const colour = (name) => themed(name, () => getComputedStyle(document.body).getPropertyValue(`--${name}`));
+
+export const font = (weight) => `${weight} 11px Inter, system-ui, sans-serif`;
 
 /** The agents of this frame's sequence, the ego first. */
 export function agentsOf(frame) {

@@ -24,9 +24,17 @@ function tally({ shown, hits, falses, misses }) {
 
 function addPanel(method) {
   const canvas = element("canvas", { role: "img", ariaLabel: `Bird's-eye view of ${method.name}` });
-  const counts = element("div", { className: "tally" }), precision = element("b");
-  const { fusion } = method.settings, title = `${fusion.geometry} geometry, ${fusion.semantics} confidence`;
-  const heading = element("div", {}, element("h2", { title }, named(method.name)), aside("span", describe(fusion)), precision);
+  const counts = element("div", { className: "tally" });
+  const precision = element("b");
+  const { fusion } = method.settings;
+  const title = `${method.name}: ${fusion.geometry} geometry, ${fusion.semantics} confidence`;
+  const heading = element(
+    "div",
+    {},
+    element("h2", { title }, named(method.name)),
+    aside("span", describe(fusion)),
+    precision,
+  );
   byId("panels").append(element("figure", {}, element("figcaption", {}, heading, counts), canvas));
   listenForGestures(canvas, (pixel) => pick(method, canvas, pixel));
   new ResizeObserver(refresh).observe(canvas);
@@ -34,7 +42,8 @@ function addPanel(method) {
   const render = () => {
     const { threshold } = state;
     counts.replaceChildren(...tally(verdicts(method, state.frame)));
-    precision.textContent = threshold in method.ap ? `${threshold.toUpperCase()} ${method.ap[threshold].toFixed(3)}` : "";
+    precision.textContent =
+      threshold in method.ap ? `${threshold.toUpperCase()} ${method.ap[threshold].toFixed(3)}` : "";
   };
   render(); // The camera is fitted to the room that the caption leaves.
   watch(["frame", "minScore", "threshold"], render);

@@ -30,7 +30,8 @@ export class Pen {
   /** Whether anything within `reach` metres of this point is on the canvas. */
   sees(x, y, reach) {
     const { width, height, scale, toScreen } = this.view;
-    const [u, v] = toScreen(x, y), margin = reach * scale + 10;
+    const [u, v] = toScreen(x, y);
+    const margin = reach * scale + 10;
     return u > -margin && u < width + margin && v > -margin && v < height + margin;
   }
 
@@ -40,8 +41,11 @@ export class Pen {
 
   /** A line through points of a box, where (1, 1) is its front left corner. */
   within({ x, y, length, width, yaw }, ...points) {
-    const cos = Math.cos(yaw) / 2, sin = Math.sin(yaw) / 2;
-    this.line(...points.map(([a, b]) => [x + a * length * cos - b * width * sin, y + a * length * sin + b * width * cos]));
+    const cos = Math.cos(yaw) / 2;
+    const sin = Math.sin(yaw) / 2;
+    this.line(
+      ...points.map(([a, b]) => [x + a * length * cos - b * width * sin, y + a * length * sin + b * width * cos]),
+    );
   }
 
   box(box) {
@@ -75,11 +79,11 @@ export class Pen {
     this.line(barb(0.5), [x1, y1], barb(-0.5));
   }
 
-  /** Text from a pixel onward, with a halo that keeps it legible over boxes. */
-  text(text, [u, v], ink, weight) {
+  /** Text beside a pixel, with a halo that keeps it legible over boxes. */
+  text(text, [u, v], ink, { weight = 400, textAlign = "left" } = {}) {
     const { context } = this;
     context.setLineDash([]);
-    Object.assign(context, { font: font(weight), textBaseline: "middle", lineWidth: 4 });
+    Object.assign(context, { font: font(weight), textAlign, textBaseline: "middle", lineWidth: 4 });
     Object.assign(context, { strokeStyle: colour("ground"), fillStyle: colour(ink) });
     context.strokeText(text, u, v);
     context.fillText(text, u, v);

@@ -48,7 +48,9 @@ function play(before, owed) {
 }
 
 export function addPlayback() {
-  const speed = byId("speed"), sequence = byId("sequence"), button = byId("play");
+  const speed = byId("speed");
+  const sequence = byId("sequence");
+  const button = byId("play");
   speed.append(...SPEEDS.map((value) => new Option(`${value}×`, value, false, value === state.speed)));
   speed.onchange = () => update({ speed: Number(speed.value) });
   sequence.append(...sequenceStarts.map((start) => new Option(sequenceOf(start).name, start)));

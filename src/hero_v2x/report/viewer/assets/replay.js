@@ -8,7 +8,7 @@ holder.remove();
 
 export const { sequences, labels, thresholds, window: scoredWindow, frame_numbers: frameNumbers } = stored;
 export const frameCount = frameNumbers.length;
-export const hasTruth = sequences.some((sequence) => sequence.labelled);
+export const hasTruth = sequences.some(({ labelled, agents }) => labelled && agents.length);
 
 /** Frame f has the rows from `offsets[f]` up to `offsets[f + 1]`. */
 async function byFrame(packed) {
@@ -20,7 +20,9 @@ async function byFrame(packed) {
 }
 
 async function loadMethod(method) {
-  const [objects, sightings, agents] = await Promise.all([method.objects, method.sightings, method.agents].map(byFrame));
+  const [objects, sightings, agents] = await Promise.all(
+    [method.objects, method.sightings, method.agents].map(byFrame),
+  );
   return { ...method, objects, sightings, agents };
 }
 

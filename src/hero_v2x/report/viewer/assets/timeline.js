@@ -5,11 +5,16 @@ import { colour } from "viewer/palette.js";
 import { seek } from "viewer/playback.js";
 import { frameCount, hasTruth, methods, sequenceStarts } from "viewer/replay.js";
 import { state, watch } from "viewer/state.js";
-import { icon } from "viewer/symbols.js";
+import { markerIcon } from "viewer/symbols.js";
 import { verdicts } from "viewer/verdicts.js";
 
 // From the bottom of a bar: the verdict that is counted, its colour, and its caption.
-const STACK = hasTruth ? [["misses", "miss", "missed"], ["falses", "false", "false, stacked"]] : [["shown", "muted", "objects"]];
+const STACK = hasTruth
+  ? [
+      ["misses", "miss", "missed"],
+      ["falses", "false", "false"],
+    ]
+  : [["shown", "muted", "objects"]];
 const GAP = 3; // pixels above each method's bars
 
 /** For each of `count` bars, the mean of each part of the stack over its frames. */
@@ -26,12 +31,15 @@ function bars(method, count) {
 }
 
 function drawChart(canvas) {
-  const context = contextOf(canvas), { clientWidth: width, clientHeight: height } = canvas;
-  const count = Math.max(Math.min(frameCount, Math.floor(width / 2)), 1), lane = height / methods.length;
+  const context = contextOf(canvas);
+  const { clientWidth: width, clientHeight: height } = canvas;
+  const count = Math.max(Math.min(frameCount, Math.floor(width / 2)), 1);
+  const lane = height / methods.length;
   const charts = methods.map((method) => bars(method, count));
   const tallest = Math.max(1, ...charts.flat().map((parts) => parts.reduce((a, b) => a + b)));
-  const edge = (bar) => Math.round((bar * width) / count), spacing = width / count >= 5 ? 1 : 0;
-  context.globalAlpha = 0.8;
+  const edge = (bar) => Math.round((bar * width) / count);
+  const spacing = width / count >= 5 ? 1 : 0;
+  context.globalAlpha = 0.85;
   charts.forEach((chart, m) =>
     chart.forEach((parts, bar) => {
       let top = (m + 1) * lane;
@@ -43,9 +51,9 @@ function drawChart(canvas) {
     }),
   );
   Object.assign(context, { globalAlpha: 1, fillStyle: colour("surface") });
-  for (const start of sequenceStarts.slice(1, width / 12)) context.fillRect(Math.round((start * width) / frameCount) - 2, 0, 3, height);
-  const swatch = (fill) => icon((pen) => pen.paint([0], () => pen.marker(0, -0.5, [4, Math.PI / 4], 5), { fill }));
-  const key = STACK.flatMap(([, fill, caption]) => [swatch(fill), caption]);
+  const breaks = sequenceStarts.length < width / 12 ? sequenceStarts.slice(1) : [];
+  for (const start of breaks) context.fillRect(Math.round((start * width) / frameCount) - 2, 0, 3, height);
+  const key = STACK.flatMap(([, fill, caption]) => [markerIcon({ colour: fill, marker: [4, Math.PI / 4] }), caption]);
   byId("timeline-key").replaceChildren(...key, ` · up to ${Math.round(tallest)} a frame`);
 }
 

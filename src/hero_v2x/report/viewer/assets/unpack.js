@@ -1,8 +1,10 @@
 // The inverse of packing.py.
 
 async function unpackColumn({ width, data }) {
-  const packed = await fetch(`data:;base64,${data}`);
-  const inflated = new Response(packed.body.pipeThrough(new DecompressionStream("deflate")));
+  const text = atob(data);
+  const packed = new Uint8Array(text.length);
+  for (let i = 0; i < text.length; i++) packed[i] = text.charCodeAt(i);
+  const inflated = new Response(new Response(packed).body.pipeThrough(new DecompressionStream("deflate")));
   const planes = new Uint8Array(await inflated.arrayBuffer());
   const count = planes.length / width;
   const bytes = new Uint8Array(planes.length);

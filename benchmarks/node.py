@@ -3,6 +3,7 @@
 python benchmarks/node.py [--frames 600] [--agents 5] [--boxes 50]
 """
 
+import gc
 import multiprocessing
 import os
 import queue
@@ -39,6 +40,7 @@ CASES = {
 def main(*, frames: int = 600, agents: int = 5, boxes: int = 50) -> None:
     """Every frame counts, the first too. The times include both crossings of the loopback."""
     scene, rows = list(traffic(agents, boxes, frames)), []
+    gc.freeze()  # This process's own pauses would count against the node.
     for name, case in CASES.items():
         times, megabytes = measure(scene, **case)
         rows.append([name, *(f"{t:.2f}" for t in np.percentile(times, (50, 99, 100))), f"{megabytes:.0f}"])

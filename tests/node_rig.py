@@ -21,7 +21,7 @@ from hero_v2x.bridges.node.topics import OBJECTS, OWN, STATUS
 from hero_v2x.cli.app import main
 
 HERO = Path(sysconfig.get_path("scripts"), "hero")
-DEADLINE = 90.0  # A first start compiles.
+DEADLINE = 300.0  # A first start compiles.
 CAR = [4.5, 1.9, 1.6, 0.0]
 _given_out = set()
 
@@ -101,7 +101,7 @@ def node_thread(station=1, network=None, **settings):
         stack.callback(thread.join)
         stack.callback(node.stop)
         agent = Agent(stack.enter_context(open_client(node.settings.local)))
-        agent.listen = network.listen
+        agent.listen, agent.local = network.listen, node.settings.local
         yield agent
         assert thread.is_alive()
 

@@ -2,8 +2,10 @@
 
 import json
 import math
+import re
 import time
 from contextlib import ExitStack
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -16,7 +18,8 @@ from hero_v2x.bridges.node.network import NetworkSettings
 from hero_v2x.bridges.node.own_frames import OwnFrames, own_json
 from hero_v2x.bridges.node.payloads import Payloads, PayloadSettings
 from hero_v2x.bridges.node.settings import NodeSettings
-from hero_v2x.bridges.node.topics import SHARED, shared_topic
+from hero_v2x.bridges.node.topics import LOCAL_ADDRESS, SHARED, shared_topic
+from hero_v2x.cli.node_display import status_display
 from hero_v2x.messages.detector_model import BUILT_IN
 from hero_v2x.recordings.formats import stored_details
 from hero_v2x.recordings.replay import Pipeline
@@ -107,6 +110,46 @@ def test_the_detector_is_chosen_from_the_calibration():
     assert model("second") == model("ego", "second") == model("a", "b", detector="b")
     with pytest.raises(InputError, match="choose --detector from 'a', 'b'"):
         model("a", "b")
+
+
+def test_the_status_shows_a_peers_age_and_pose_error(capsys):
+    places = [(10, 0), (25, 8), (40, -6), (-15, 5), (5, 20), (-30, -9)]
+    with node_thread() as agent, stranger([f"tcp/{agent.listen[0]}"]) as peer:
+
+        def both_send():
+            now = len(agent.objects) / 10
+            seen = Sender(2).message(now - 0.2, Pose(y=1), [[*place, 0, *CAR] for place in places], 0.9)
+            for _ in range(2):
+                peer.put(shared_topic(2, "map"), encode(seen))
+            agent.fuse(frame(now, *places, xy_std=0, yaw_std=0))
+            agent.give(frame(now, **{"\x1b[2J[red]": 0}))
+
+        def corrected():
+            status = agent.statuses[-1]
+            return [status for peer in status["peers"] if peer["heard"] > 20 and peer["correction"]]
+
+        (status,) = until(corrected, both_send, 0.05)
+    (row,) = status["peers"]
+    assert (row["correction"]["x"], row["correction"]["y"], row["trust"]) == pytest.approx(
+        (0, -1, 1), abs=0.1
+    )
+    assert 0.05 < row["age"] < 1.5
+    assert row["rejected"]["duplicate"] > 0
+    with status_display(as_json=False) as show:
+        show(status | {"problems": agent.problems()})
+    shown = capsys.readouterr().err
+    assert re.search(r"^ +2 .* (0\.9\d|1\.0\d) .* \d+ duplicate", shown, re.M)
+    assert r"Own frame refused: \x1b[2J[red]: Extra" in shown
+
+
+def test_the_documented_client(capsys):
+    (example,) = re.findall(
+        r"```python\n(.*?)```", (Path(__file__).parents[2] / "docs/deployment.md").read_text(), re.S
+    )
+    with node_thread() as agent:
+        assert example.count(LOCAL_ADDRESS) == 1
+        exec(example.replace(LOCAL_ADDRESS, agent.local), {})
+    assert json.loads(capsys.readouterr().out) == [pytest.approx([12, 3.5, -1, *CAR])]
 
 
 def test_bad_frames_and_a_clock_that_steps_back_are_reported_and_survived(tmp_path):

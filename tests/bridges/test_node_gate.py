@@ -11,8 +11,8 @@ from hero_v2x.messages.message import MAX_BOXES
 from hero_v2x.messages.wire import wire_size
 
 
-def offer(gate, station, now, size=1400, kind="map"):
-    return gate.offer(shared_topic(station, kind), bytes(size), now)
+def offer(gate, station, now, size=1400):
+    return gate.offer(shared_topic(station, "map"), bytes(size), now)
 
 
 def drain(gate):
@@ -41,13 +41,24 @@ def test_stations_take_turns_when_the_node_is_behind():
     assert gate.review(10)[1] == {"node busy": 1000 - BURST}
 
 
+def test_a_station_that_is_slow_to_decode_gets_a_quarter_of_the_time():
+    gate, spent = Gate(), Counter()
+    for tick in range(1000):
+        for station in (2, 9, 9, 9):
+            offer(gate, station, tick / 10)
+        for station, *_ in iter(gate.take, None):
+            seconds = {2: 0.013, 9: 0.1}[station]
+            gate.charge(station, seconds)
+            spent[station] += seconds
+    assert spent == pytest.approx({2: 13, 9: 25}, rel=0.05)
+
+
 def test_the_largest_message_passes_ten_times_a_second_and_no_larger_one():
     gate, largest = Gate(), wire_size(MAX_BOXES)
     assert all(offer(gate, 2, tick / 10, largest) for tick in range(100))
     assert sum(offer(gate, 3, tick / 100, largest) for tick in range(1000)) < 105
     assert not offer(gate, 4, 0, largest + 1)
-    assert not offer(gate, 4, 0, 20_000, "cpm")
-    assert gate.review(1)[0][4].rejected == {"too large": 2}
+    assert gate.review(1)[0][4].rejected == {"too large": 1}
 
 
 def test_ever_new_stations_take_no_memory_and_a_newcomer_still_gets_in():

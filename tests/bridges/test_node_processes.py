@@ -31,7 +31,7 @@ from hero_v2x.bridges.node.network import open_client, publish
 from hero_v2x.bridges.node.own_frames import own_json
 from hero_v2x.bridges.node.player import Player
 from hero_v2x.bridges.node.topics import shared_topic
-from hero_v2x.evaluation.disturbance import Disturbance, disturb
+from hero_v2x.evaluation.disturbance import CONDITIONS, Disturbance, disturb
 from hero_v2x.recordings.replay import Pipeline
 from hero_v2x.recordings.storage import read_recording, write_recording
 from hero_v2x.recordings.synthetic import synthetic_recording
@@ -156,6 +156,33 @@ def test_a_node_keeps_its_cycle_among_bad_peers_and_its_recording_when_killed(tm
     saved = len(read_recording(tmp_path / "saved").ego_rows("ego"))
     assert saved >= len(agent.objects) - 10
     assert_equals_offline(agent.objects[:saved], tmp_path / "saved", 1)
+
+
+def test_no_kernel_is_left_to_compile_after_the_warm_up(tmp_path):
+    program = """
+from numba.core.dispatcher import Dispatcher
+from hero_v2x import SenderSettings, encode
+from hero_v2x.bridges.node.node import *
+from hero_v2x.bridges.node.own_frames import own_json
+from hero_v2x.bridges.node.payloads import PayloadSettings
+from hero_v2x.recordings.replay import Pipeline, message_at
+from hero_v2x.recordings.storage import read_recording
+import sys
+
+scene, payloads = read_recording(sys.argv[1]), Payloads(PayloadSettings(), SenderSettings(top_k=20))
+warm_up(Pipeline(), payloads)
+Dispatcher.compile = lambda kernel, _: sys.exit(f"{kernel} was not warm")
+fusion, frames = LiveFusion(Pipeline()), OwnFrames()
+for row in scene.frames["arrival"].argsort():
+    given = message_at(scene, row)
+    message = OwnFrames(Sender(given.station)).read(own_json(given))
+    if scene.agents[given.station] == "ego":
+        objects_json(fusion.fuse(frames.read(encode(message) if row % 2 else own_json(message))))
+    else:
+        fusion.hear(*payloads.decode(payloads.encode(message), None))
+"""
+    write_recording(disturb(synthetic_recording(40, 4, seed=1), CONDITIONS["severe"]), tmp_path / "scene")
+    subprocess.run([sys.executable, "-c", program, tmp_path / "scene"], check=True, timeout=DEADLINE)
 
 
 def test_the_documented_example(tmp_path):

@@ -165,6 +165,8 @@ def test_players_that_start_at_different_moments_agree_on_the_scene():
     assert [(due, m.pose) for due, m in early[10:]] == [(due, m.pose) for due, m in late[:15]]
     assert (late[15][1].time, late[15][1].pose) == (early[0][1].time + 5, early[0][1].pose)
     assert [m.time for _, m in player.schedule(52.55, start=50.0)] == pytest.approx([52.3, 52.4])
+    with pytest.raises(InputError, match="nothing is left to play"):
+        next(player.play(start=5.0))
     with pytest.raises(InputError, match="choose --agent from 'car-1'"):
         Player(SCENE, "bus")
     with pytest.raises(InputError, match="choose --sequence from 'simulated'"):

@@ -54,8 +54,7 @@ def node(
     station = random_station() if station is None else station
     pipeline = (options or PipelineOptions()).pipeline()
     settings = NodeSettings(station, local, network, payload or PayloadSettings(), pipeline, detector, save)
-    running = Node(settings)
-    with status_display(json) as show, running:
+    with status_display(json) as show, Node(settings) as running:
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda *_: running.stop())
         sys.setswitchinterval(_SWITCH_INTERVAL)

@@ -17,6 +17,7 @@ from hero_v2x.bridges.node.status import Status
 _HEADERS = ("station", "Hz", "age ms", "loss", "shift m", "turn deg", "trust", "rejected")
 _QUIET_SECONDS = 10.0
 _BACKLOG = 60
+_MAX_ROWS = 32
 
 
 @contextmanager
@@ -66,7 +67,7 @@ def _print(statuses: Iterator[Status], as_json: bool) -> None:
 
 
 def render(status: Status) -> Group:
-    """The node's own counts, and a row for each peer."""
+    """The node's own counts, and a row for each peer: first those that take part."""
     lines = [f"Own frames: {_counts(status['frames']) or 'none yet'}. Links: {len(status['links'])}."]
     if status["slowest_cycle"]:
         lines[0] += f" Slowest recent cycle: {1e3 * status['slowest_cycle']:.1f} ms."
@@ -80,7 +81,8 @@ def render(status: Status) -> Group:
     table = Table(box=None, pad_edge=False)
     for header in _HEADERS:
         table.add_column(header, justify="left" if header == "rejected" else "right", overflow="fold")
-    for peer in status["peers"]:
+    peers = sorted(status["peers"], key=lambda peer: peer["trust"] is None)
+    for peer in peers[:_MAX_ROWS]:
         moved = peer["correction"]
         table.add_row(
             str(peer["station"]),
@@ -92,7 +94,9 @@ def render(status: Status) -> Group:
             _number(peer["trust"], ".2f"),
             _plain(_counts(peer["rejected"]) + (f" ({peer['error']})" if peer["error"] else "")),
         )
-    return Group(*lines, table if status["peers"] else "No peer is heard.")
+    if len(peers) > _MAX_ROWS:
+        table.caption = f"and {len(peers) - _MAX_ROWS} more"
+    return Group(*lines, table if peers else "No peer is heard.")
 
 
 def _counts(counts: Mapping[str, int]) -> str:

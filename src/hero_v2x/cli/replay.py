@@ -70,7 +70,8 @@ def replay(
         if not network.listen and not network.connect:
             network = network.model_copy(update={"connect": (PEERS_ADDRESS,)})
         pipeline = Pipeline(
-            sender=sender or SenderSettings(), calibration=calibration and Calibration.load(calibration)
+            sender=sender or SenderSettings(),
+            calibration=Calibration.load(calibration) if calibration else None,
         )
         player = Player(source, agent, sequence, pipeline)
         station = station_for(agent) if station is None else station

@@ -19,10 +19,9 @@ BURST = 32
 MAX_KNOCKS = 2**14
 """Stations remembered as having sent once, and been turned away."""
 
-# A message counts once for each so many bytes. Ours may be of the largest size ten times a second. A byte of
-# CPM takes far longer to decode.
-_BYTES_A_MESSAGE = {"map": wire_size(MAX_BOXES) / 10, "earth": wire_size(MAX_BOXES) / 10, "cpm": 500.0}
-_MAX_BYTES = {"map": wire_size(MAX_BOXES), "earth": wire_size(MAX_BOXES), "cpm": 500 * BURST}
+_MAX_BYTES = wire_size(MAX_BOXES)
+# What counts as one message. The largest may come ten times a second, and a station may have a quarter of a core.
+_BYTES_A_MESSAGE, _SECONDS_A_MESSAGE = _MAX_BYTES / 10, 0.25 / MAX_RATE
 # Low enough that stations which each send once cannot fill the places of the Fuser.
 _STRANGERS_A_SECOND = 2.0
 
@@ -50,7 +49,7 @@ class _Allowance:
         return enough
 
 
-@dataclass
+@dataclass(eq=False)
 class _Place:
     allowance: _Allowance
     queue: deque[Packet] = field(default_factory=deque)
@@ -86,11 +85,9 @@ class Gate:
             if place is None:
                 return False
             place.heard += 1
-            cost = max(1.0, len(payload) / _BYTES_A_MESSAGE[kind])
-            too_large = len(payload) > _MAX_BYTES[kind]
-            if not place.allowance.spend(1.0 if too_large else cost, now):
+            if not place.allowance.spend(max(1.0, min(len(payload), _MAX_BYTES) / _BYTES_A_MESSAGE), now):
                 return self._reject(place, "too frequent")
-            if too_large:
+            if len(payload) > _MAX_BYTES:
                 return self._reject(place, "too large")
             if not place.queue:
                 self._turns.append(place)
@@ -109,6 +106,17 @@ class Gate:
             if len(place.queue) > 1:
                 self._turns.append(place)
             return place.queue.popleft()
+
+    def charge(self, station: int, seconds: float) -> None:
+        """Make a station pay for a message that took long to decode. In debt, it also loses its queue."""
+        with self._lock:
+            if place := self._places.get(station):
+                place.allowance.tokens -= max(seconds / _SECONDS_A_MESSAGE - 1, 0.0)
+                if place.allowance.tokens < 0 and place.queue:
+                    self._turns.remove(place)
+                    while place.queue:
+                        place.queue.pop()
+                        self._reject(place, "too frequent")
 
     def reject(self, station: int, cause: str) -> None:
         """Count a message that was refused after it had passed."""

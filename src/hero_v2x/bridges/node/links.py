@@ -31,12 +31,12 @@ def station_for(agent: str) -> int:
 def feeding(address: str) -> Iterator[Send]:
     """Send own frames to the node at this local address, once it is ready."""
     with open_client(address) as session:
-        listeners = session.declare_publisher(OWN)
-        _await_listener(listeners, math.inf)
+        publisher = session.declare_publisher(OWN)
+        _await_listener(publisher, math.inf)
 
         def send(message: Message) -> bool:
             publish(session, OWN, own_json(message))
-            return listeners.matching_status.matching
+            return _is_heard(publisher)
 
         yield send
 
@@ -45,18 +45,22 @@ def feeding(address: str) -> Iterator[Send]:
 def sharing(network: NetworkSettings, station: int, payloads: Payloads) -> Iterator[Send]:
     """Send complete messages as a station that hears nobody."""
     with open_peers(network, station) as session:
-        listeners = session.declare_publisher(shared_topic(station, "map"))
-        _await_listener(listeners, _LINK_SECONDS)
+        publisher = session.declare_publisher(shared_topic(station, "map"))
+        _await_listener(publisher, _LINK_SECONDS)
 
         def send(message: Message) -> bool:
             _, kind, payload = payloads.encode(replace(message, station=station))
             publish(session, shared_topic(station, kind), payload)
-            return listeners.matching_status.matching
+            return _is_heard(publisher)
 
         yield send
 
 
+def _is_heard(publisher: zenoh.Publisher) -> bool:
+    return bool(publisher.matching_status.matching)  # type: ignore[attr-defined]  # Zenoh's stub has it as a bool
+
+
 def _await_listener(publisher: zenoh.Publisher, seconds: float) -> None:
     deadline = time.monotonic() + seconds
-    while not publisher.matching_status.matching and time.monotonic() < deadline:
+    while not _is_heard(publisher) and time.monotonic() < deadline:
         time.sleep(0.02)

@@ -45,9 +45,12 @@ class Node:
         sender = Sender(settings.station, settings.detector_model(), pipeline.sender)
         self._frames = OwnFrames(sender, self._payloads.world)
         self._gate, self._wake = Gate(), threading.Event()
+        self._between_cycles = threading.Event()
+        self._between_cycles.set()
         self._own: deque[bytes] = deque(maxlen=_OWN_QUEUE)
         self._counts = dict.fromkeys(("fused", "refused", "skipped"), 0)
         self._slowest = 0.0
+        """Of the cycles since the last report; zero if there was none."""
         self._links: frozenset[tuple[str, str]] = frozenset()
         self._stopping = False
         self.recorder: Recorder | None = None
@@ -86,7 +89,11 @@ class Node:
         while not self._stopping:
             self._wake.clear()
             if self._own:
-                self._cycle(self._own.popleft())
+                self._between_cycles.clear()
+                try:
+                    self._cycle(self._own.popleft())
+                finally:
+                    self._between_cycles.set()
                 lull = time.monotonic() + _LULL
             elif packet := self._gate.take():
                 self._hear(packet)
@@ -110,6 +117,8 @@ class Node:
         self._wake.set()
 
     def _on_shared(self, sample: zenoh.Sample) -> None:
+        # Each kernel lets go of the interpreter, and in a flood this thread would take it every time.
+        self._between_cycles.wait()
         if self._gate.offer(str(sample.key_expr), sample.payload.to_bytes(), time.monotonic()):
             self._wake.set()
 
@@ -162,16 +171,17 @@ class Node:
         if packet.station == self.settings.station:
             self._gate.reject(packet.station, "own station")
             return
-        latest = self._fusion.latest
+        latest, start = self._fusion.latest, time.thread_time()
         try:
             messages = self._payloads.decode(packet, latest.own.pose if latest else None)
         except MessageError as error:
             self._gate.reject(packet.station, "other world" if isinstance(error, Unplaced) else "invalid")
             self._monitor.failed(packet.station, str(error))
-            return
-        for message in messages:
-            self._monitor.heard(message.station, message.time)
-            self._fusion.hear(message)
+        else:
+            for message in messages:
+                self._monitor.heard(message.station, message.time)
+                self._fusion.hear(message)
+        self._gate.charge(packet.station, time.thread_time() - start)
 
     def _report(self, now: float) -> Status:
         tallies, rejected = self._gate.review(now)
@@ -190,7 +200,7 @@ class Node:
             "rejected": rejected,
             "recording": recorder
             and {"saved": recorder.saved, "waiting": recorder.waiting, "lost": recorder.lost},
-            **self._monitor.report(tallies, self._fusion.latest, now),
+            **self._monitor.report(tallies, self._fusion.latest if self._slowest else None, now),
         }
         self._slowest = 0.0
         publish(self._local, topics.STATUS, to_json(status, inf_nan_mode="null"))

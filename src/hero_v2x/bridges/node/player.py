@@ -71,6 +71,10 @@ class Player:
 
     def play(self, start: float | None = None, loop: bool = False) -> Iterator[Message]:
         """The messages of `schedule`, each as it falls due."""
+        if start is not None and not (math.isfinite(start) and any(self.schedule(time.time(), start, loop))):
+            raise InputError(
+                f"--start is {start}, so nothing is left to play; the Unix time is {time.time():.0f}"
+            )
         for due, message in self.schedule(time.time(), start, loop):
             time.sleep(max(due - time.time(), 0.0))
             yield message

@@ -130,6 +130,7 @@ def test_a_csv_as_people_save_it_reads_the_same(tmp_path, variant):
         ("frames", "1,ego,0.1", "0,ego,0.1", "line 3: repeats a sequence, agent and frame"),
         ("frames", "1,ego,0.1", "1,ego,0.0", "line 3: repeats a sequence, agent and time"),
         ("frames", "1,ego,0.1", "1,ego,1700000000000", "line 3: time is .*not milliseconds"),
+        ("frames", "1,ego,0.1", "1,ego,100", "frames.csv: time rises by 100 .*milliseconds"),
         ("frames", "9.5,2.5,0.1", "9.5,2.5,180", "line 4: yaw is 180.0.*not degrees"),
         ("frames", FRAMES, "", "frames.csv has no header row"),
     ],

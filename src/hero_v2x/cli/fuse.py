@@ -2,13 +2,12 @@
 
 from pathlib import Path
 
-from hero_v2x.cli.console import note, print_json, progress, reporting
+from hero_v2x.cli.console import note, print_json, progress
 from hero_v2x.cli.flags import Json, Output, protect
 from hero_v2x.cli.options import PipelineOptions
 from hero_v2x.recordings.formats import table_format
-from hero_v2x.recordings.fused import FusedTable
 from hero_v2x.recordings.replay import Traffic
-from hero_v2x.recordings.storage import read_recording
+from hero_v2x.recordings.streaming import fuse_file
 
 
 def fuse(
@@ -26,21 +25,17 @@ def fuse(
     options = options or PipelineOptions()
     table_format(output)
     protect(output, recording, options.calibration, options.settings)
-    pipeline, traffic = options.pipeline(), Traffic()
-    source = read_recording(recording, truth=False)
-    frames = len(source.ego_rows(pipeline.ego))
+    pipeline = options.pipeline()
     with progress("Fusing") as report:
-        outputs = reporting(pipeline.replay(pipeline.prepare(source), traffic), frames, report)
-        fused = FusedTable.collect(outputs, source.agents)
-    details = {"recording": recording.name, **pipeline.describe()}
-    fused.write(output, source, pipeline.ego, details)
+        frames, objects, traffic = fuse_file(recording, output, pipeline, report)
     note_unused(traffic)
     if json:
-        counts = {"frames": frames, "objects": len(fused.records), "messages": traffic.messages}
+        counts = {"frames": frames, "objects": objects, "messages": traffic.messages}
         unused = {"left_out": traffic.left_out, "rejected": traffic.rejected, "unheard": traffic.unheard}
+        details = {"recording": recording.name, **pipeline.describe()}
         print_json({**counts, "bytes_per_message": traffic.bytes_per_message, **unused, **details})
         return
-    print(f"{pipeline.fusion.method}: {len(fused.records)} objects in {frames} frames, written to {output}")
+    print(f"{pipeline.fusion.method}: {objects} objects in {frames} frames, written to {output}")
 
 
 def note_unused(traffic: Traffic) -> None:

@@ -13,9 +13,10 @@ import pyarrow as pa
 from hero_v2x.arrays import BOX_FIELDS
 from hero_v2x.errors import InputError
 from hero_v2x.messages.proposals import LIMITS
+from hero_v2x.recordings.detections_table import read_boxes
 from hero_v2x.recordings.formats import read_headless
 from hero_v2x.recordings.recording import Recording
-from hero_v2x.recordings.schema import read_boxes, recording_from_columns
+from hero_v2x.recordings.schema import recording_from_columns
 
 _DETECTIONS = "data/v2v4real/detection"
 _BOX = ("height", "width", "length", "x", "z", "y", "yaw")

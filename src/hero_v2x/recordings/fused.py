@@ -1,7 +1,7 @@
 """The fused table: a whole recording's output objects, in memory and on disk."""
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,22 +9,31 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from hero_v2x.arrays import BOX_FIELDS, Bools, Floats, Ints, Records, as_matrix, boxes_of
+from hero_v2x.arrays import BOX_FIELDS, Bools, Floats, Ints, Records, as_matrix, boxes_of, groups_of
 from hero_v2x.files import atomic_write
 from hero_v2x.fusion.objects import OBJECT, OBJECT_FLOATS, FusedObjects
 from hero_v2x.geometry.boxes import own_vehicles
 from hero_v2x.messages.classes import CLASS_COUNT
 from hero_v2x.messages.proposals import LIMITS, Limit
-from hero_v2x.recordings.formats import provenance, read_table, sidecar, table_format, write_table
+from hero_v2x.recordings.detections_table import read_boxes
+from hero_v2x.recordings.formats import (
+    BATCH_ROWS,
+    provenance,
+    read_table,
+    sidecar,
+    table_format,
+    table_writer,
+)
 from hero_v2x.recordings.recording import Recording, find_rows
-from hero_v2x.recordings.schema import read_boxes
 from hero_v2x.recordings.storage import text_column
 from hero_v2x.recordings.table import renumber
 
 _COVARIANCE = ("var_x", "var_y", "cov_xy")
 _SCORED = ("sequence", "frame", *BOX_FIELDS, "score", "label", "is_ego", *_COVARIANCE)
 _ANY_SCORE = Limit(-1e300, 1e300, "must be a finite number")
+_EMPTY_FRAME = 4  # takes the memory of so many sightings
 
 
 class Detections(NamedTuple):
@@ -50,28 +59,17 @@ class FusedTable:
 
     records: Records
     frames: Ints
-    supporters: list[str]
-    """For each object, a JSON list of the agents that saw it. Empty if they were not asked for."""
 
     @classmethod
-    def collect(cls, outputs: Iterable[FusedObjects], agents: list[str] | None = None) -> "FusedTable":
-        """Gather a replay. Given the recording's `agents`, it also names each object's supporters."""
-        parts, sources, supporters = [as_matrix(np.empty(0, OBJECT))], [np.empty(0, np.int64)], []
-        quoted = [json.dumps(name, ensure_ascii=False) for name in agents or ()]
+    def collect(cls, outputs: Iterable[FusedObjects]) -> "FusedTable":
+        """Gather a replay."""
+        parts, sources = [as_matrix(np.empty(0, OBJECT))], [np.empty(0, np.int64)]
         for objects in outputs:
             parts.append(as_matrix(objects.records))
             sources.append(objects.sources)
-            if agents:
-                seen_by = objects.stations[objects.clusters.sightings["agent"]].tolist()
-                offsets = objects.clusters.offsets.tolist()
-                for c in objects.records["cluster"].tolist():
-                    names = [quoted[station] for station in sorted(seen_by[offsets[c] : offsets[c + 1]])]
-                    supporters.append(f"[{', '.join(names)}]")
         records = np.concatenate(parts).view(OBJECT)[:, 0]
         records["source"] = np.concatenate(sources)
-        return cls(
-            records, np.repeat(np.arange(len(parts) - 1), [len(part) for part in parts[1:]]), supporters
-        )
+        return cls(records, np.repeat(np.arange(len(parts) - 1), [len(part) for part in parts[1:]]))
 
     def detections(self) -> Detections:
         """The part that is scored."""
@@ -81,24 +79,61 @@ class FusedTable:
             boxes_of(r), r["score"].copy(), r["label"].copy(), self.frames, r["is_ego"] > 0, covariances
         )
 
-    def write(self, path: Path, recording: Recording, ego: str, details: Mapping[str, Any]) -> None:
-        """Write Parquet with `details` inside, or CSV with them beside it, in `NAME.csv.json`."""
-        r, frames = self.records, recording.frames.take(recording.ego_rows(ego)[self.frames])
-        columns = {
-            "sequence": text_column(frames["sequence"], recording.sequences),
-            "frame": frames["frame"],
-            **{name: pa.array(r[name], from_pandas=True) for name in OBJECT_FLOATS},
-            "label": text_column(r["label"], recording.labels),
-            "supporters": pa.array(self.supporters, pa.string()),
-            "source": text_column(r["source"], recording.agents),
-            "is_ego": r["is_ego"] > 0,
-            "track_id": pa.array(r["track"], mask=r["track"] < 0),
-        }
-        with ExitStack() as stack:
-            if table_format(path) == ".csv":
-                beside = stack.enter_context(atomic_write(sidecar(path)))
-                beside.write_text(provenance(details) + "\n", encoding="utf-8")
-            write_table(pa.table(columns), stack.enter_context(atomic_write(path)), details)
+
+def write_fused(
+    path: Path, outputs: Iterable[FusedObjects], recording: Recording, ego: str, details: Mapping[str, Any]
+) -> int:
+    """Write a replay as it runs, and return the number of objects.
+
+    Parquet has the `details` inside, and CSV beside it, in `NAME.csv.json`.
+    """
+    rows, count = recording.ego_rows(ego), 0
+    quoted = pa.array([json.dumps(name, ensure_ascii=False) for name in recording.agents])
+    with ExitStack() as stack:
+        if table_format(path) == ".csv":
+            beside = stack.enter_context(atomic_write(sidecar(path)))
+            beside.write_text(provenance(details) + "\n", encoding="utf-8")
+        write = stack.enter_context(table_writer(stack.enter_context(atomic_write(path)), details))
+        for batch in _batches(outputs):
+            fused = FusedTable.collect(batch)
+            r, frames = fused.records, recording.frames.take(rows[fused.frames])
+            columns = {
+                "sequence": text_column(frames["sequence"], recording.sequences),
+                "frame": frames["frame"],
+                **{name: pa.array(r[name], from_pandas=True) for name in OBJECT_FLOATS},
+                "label": text_column(r["label"], recording.labels),
+                "supporters": _supporters(batch, fused, quoted),
+                "source": text_column(r["source"], recording.agents),
+                "is_ego": r["is_ego"] > 0,
+                "track_id": pa.array(r["track"], mask=r["track"] < 0),
+            }
+            write(pa.table(columns))
+            rows, count = rows[len(batch) :], count + len(r)
+    return count
+
+
+def _batches(outputs: Iterable[FusedObjects]) -> Iterator[list[FusedObjects]]:
+    batch: list[FusedObjects] = []
+    size = 0
+    for objects in outputs:
+        if size >= BATCH_ROWS:
+            yield batch
+            batch, size = [], 0
+        batch.append(objects)
+        size += len(objects.clusters.sightings) + _EMPTY_FRAME
+    yield batch
+
+
+def _supporters(batch: list[FusedObjects], fused: FusedTable, quoted: Any) -> Any:
+    """For each object, a JSON list of the agents that saw it."""
+    stations = np.concatenate([o.stations[o.clusters.sightings["agent"]] for o in batch])
+    sizes = [np.diff(o.clusters.offsets) for o in batch]
+    offsets, firsts = np.append(0, np.concatenate(sizes).cumsum()), np.cumsum([0, *map(len, sizes)])
+    names = quoted.take(stations[np.lexsort((stations, groups_of(offsets)))])
+    lists = pc.binary_join(pa.LargeListArray.from_arrays(offsets, names), ", ")
+    return pc.binary_join_element_wise(
+        "[", lists.take(firsts[fused.frames] + fused.records["cluster"]), "]", ""
+    )
 
 
 def read_detections(path: Path | str, recording: Recording, ego: str = "ego") -> Detections:

@@ -65,18 +65,32 @@ class Recording:
         return replace(self, frames=self.frames[keep], detections=self.detections[kept], offsets=offsets)
 
 
+class RowFinder:
+    """Looks rows up by the values of several key columns."""
+
+    def __init__(self, keys: list[Ints]) -> None:
+        self._values = [np.unique(column) for column in keys]
+        codes, _ = self._encode(keys)
+        self._order = codes.argsort(kind="stable")
+        self._codes = codes[self._order]
+
+    def __call__(self, queries: list[Ints]) -> Ints:
+        """For each row of the `queries` columns, the first row of the keys that equals it, or -1."""
+        if not len(self._codes):
+            return np.full(len(queries[0]), -1)
+        codes, found = self._encode(queries)
+        places = np.searchsorted(self._codes, codes).clip(max=len(self._codes) - 1)
+        return np.where(found & (self._codes[places] == codes), self._order[places], -1)
+
+    def _encode(self, columns: list[Ints]) -> tuple[Ints, Bools]:
+        codes, found = np.zeros(len(columns[0]), np.int64), np.ones(len(columns[0]), bool)
+        for values, column in zip(self._values, columns, strict=True):
+            places = np.searchsorted(values, column).clip(max=len(values) - 1)
+            found &= values[places] == column
+            codes = codes * len(values) + places
+        return codes, found
+
+
 def find_rows(keys: list[Ints], queries: list[Ints]) -> Ints:
-    """For each row of the `queries` columns, the row of the `keys` columns that equals it, or -1."""
-    count = len(keys[0])
-    key, query = np.zeros(count, np.int64), np.zeros(len(queries[0]), np.int64)
-    found = np.full(len(query), count > 0)
-    if not count:
-        return query - 1
-    for key_column, query_column in zip(keys, queries, strict=True):
-        values, ranks = np.unique(key_column, return_inverse=True)
-        places = np.searchsorted(values, query_column).clip(max=len(values) - 1)
-        found &= values[places] == query_column
-        key, query = key * len(values) + ranks, query * len(values) + places
-    order = key.argsort(kind="stable")
-    rows = order[np.searchsorted(key[order], query).clip(max=count - 1)]
-    return np.where(found & (key[rows] == query), rows, -1)
+    """A `RowFinder`, used once."""
+    return RowFinder(keys)(queries)

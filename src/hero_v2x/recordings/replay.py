@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import pairwise
 from typing import Any
 
@@ -102,8 +103,17 @@ class Pipeline:
         """A new `Fuser`, for one sequence."""
         return Fuser(self.fusion, self.calibration.receiver if self.calibration else None, on_reject)
 
-    def replay(self, prepared: Recording, traffic: Traffic | None = None) -> Iterator[FusedObjects]:
-        """One output for each of `prepared.ego_rows`, fused from what had arrived by that row's arrival."""
+    def replay(
+        self,
+        prepared: Recording,
+        traffic: Traffic | None = None,
+        read: Callable[[int], Message] | None = None,
+    ) -> Iterator[FusedObjects]:
+        """One output for each of `prepared.ego_rows`, fused from what had arrived by that row's arrival.
+
+        `read` gives the message of a row, if the boxes are not in `prepared`.
+        """
+        read = read or partial(message_at, prepared)
         traffic = Traffic() if traffic is None else traffic
         frames, ego_rows = prepared.frames, prepared.ego_rows(self.ego)
         wire, sender = self.uses_wire, Sender(0, settings=self.sender)
@@ -118,14 +128,14 @@ class Pipeline:
             fuser, heard = self.fuser(), 0
             for row, due in zip(own.tolist(), arrived.tolist(), strict=True):
                 for other in others[heard:due].tolist():
-                    message = message_at(prepared, other)
+                    message = read(other)
                     traffic.messages += 1
                     if wire:
                         data = sender.encode(message)
                         traffic.bytes += len(data)
                     fuser.receive(data if wire else message)
                 heard = due
-                yield fuser.fuse(message_at(prepared, row))
+                yield fuser.fuse(read(row))
             traffic.rejected += fuser.rejected
             silent = np.setdiff1d(frames["agent"][others], frames["agent"][others[:heard]])
             traffic.unheard.update(prepared.agents[agent] for agent in silent)

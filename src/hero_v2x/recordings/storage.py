@@ -1,7 +1,8 @@
 """Recordings as folders of tables."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,8 @@ import pyarrow as pa
 from hero_v2x.arrays import Ints, Records, groups_of
 from hero_v2x.errors import InputError
 from hero_v2x.files import atomic_write
-from hero_v2x.recordings.formats import SUFFIXES, read_table, stored_details, write_table
+from hero_v2x.recordings.formats import SUFFIXES, read_batches, read_table, stored_details, write_table
+from hero_v2x.recordings.frames_table import implied_frames, read_messages, refuse_milliseconds
 from hero_v2x.recordings.parts import committed
 from hero_v2x.recordings.recording import Recording
 from hero_v2x.recordings.schema import COLUMNS, from_tables
@@ -20,21 +22,29 @@ from hero_v2x.recordings.table import Table
 
 def read_recording(path: Path | str, *, truth: bool = True) -> Recording:
     """Read a recording folder, or a lone detections file. With `truth=False` the truth is not even opened."""
-    path = Path(path)
-    if not path.is_dir():
-        return from_tables(str(path), None, read_table(path, COLUMNS["detections"]), None)
+    messages, detections = open_recording(Path(path))
+    file = _file(Path(path), "truth") if truth else None
+    return from_tables(messages, detections, read_table(file, COLUMNS["truth"]) if file else None)
+
+
+def open_recording(path: Path) -> tuple[Recording, Iterator[Table]]:
+    """Its messages, with no boxes, and its detections, which are read as they are asked for."""
     parts = committed(path)
-    detections = _read(path, "detections", parts)
-    if detections is None:
+    file, frames = (_file(path, "detections"), _file(path, "frames")) if path.is_dir() else (path, None)
+    if file is None:
         raise InputError(f"{path} is not a recording: it has no detections.parquet or detections.csv")
-    frames = _read(path, "frames", parts)
-    if frames is None and "sequence" in detections:
+    detections = partial(read_batches, file, COLUMNS["detections"], parts)
+    if frames is None and path.is_dir() and "sequence" in next(detections()):
         # Falling back on "every pose is the origin" here would fuse a half-copied recording wrongly.
         raise InputError(
             f"{path} has no frames.parquet or frames.csv; if the boxes already share one frame,"
             " give the detections file itself"
         )
-    return from_tables(str(path), frames, detections, _read(path, "truth") if truth else None)
+    table = read_table(frames, COLUMNS["frames"], parts) if frames else implied_frames(detections())
+    messages = read_messages(str(path), table)
+    if frames and not (parts or stored_details(frames)):
+        refuse_milliseconds(frames, messages.frames)
+    return messages, detections()
 
 
 def write_recording(recording: Recording, path: Path | str, details: Mapping[str, Any] | None = None) -> None:
@@ -73,11 +83,11 @@ def _files(folder: Path, name: str) -> list[Path]:
     ]
 
 
-def _read(folder: Path, name: str, parts: Sequence[str] = ()) -> Table | None:
+def _file(folder: Path, name: str) -> Path | None:
     files = _files(folder, name)
     if len(files) > 1:
         raise InputError(f"{folder} has both {files[0].name} and {files[1].name}; keep one of them")
-    return read_table(files[0], COLUMNS[name], parts) if files else None
+    return files[0] if files else None
 
 
 def _tables(recording: Recording) -> dict[str, Any]:

@@ -28,6 +28,8 @@ class Table:
     source: str
     columns: dict[str, Any]
     size: int
+    first: int = 0
+    """How many rows of its file come before."""
     lines: Ints | None = None
     """The line of each row in a text file."""
     decimal_comma: bool = False
@@ -63,7 +65,7 @@ class Table:
 
     def fail(self, row: int, cause: str) -> NoReturn:
         """Raise for one row. Rows and lines count from 1."""
-        place = f"row {row + 1}" if self.lines is None else f"line {self.lines[row]}"
+        place = f"row {self.first + row + 1}" if self.lines is None else f"line {self.lines[row]}"
         raise InputError(f"{self.source}, {place}: {cause}")
 
     def refuse(self, bad: Bools, cause: str) -> None:

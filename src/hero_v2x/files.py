@@ -1,4 +1,4 @@
-"""Writing files so that a failure never leaves half of one, and where caches go."""
+"""Writing files so that a failure never leaves half of one, reading small ones, and where caches go."""
 
 import os
 from collections.abc import Iterator
@@ -9,6 +9,8 @@ from uuid import uuid4
 from platformdirs import user_cache_path
 
 from hero_v2x.errors import InputError
+
+MAX_SMALL_TEXT = 10_000_000
 
 
 @contextmanager
@@ -26,6 +28,18 @@ def atomic_write(path: Path) -> Iterator[Path]:
         temporary.replace(target)
     finally:
         temporary.unlink(missing_ok=True)
+
+
+def read_small_text(path: Path) -> str:
+    """A settings or calibration file. One that is far too long is something else, and is not read."""
+    with path.open(encoding="utf-8-sig") as file:
+        try:
+            text = file.read(MAX_SMALL_TEXT + 1)
+        except UnicodeDecodeError as error:
+            raise InputError(f"{path} is not UTF-8 text") from error
+    if len(text) > MAX_SMALL_TEXT:
+        raise InputError(f"{path} has over {MAX_SMALL_TEXT:,} characters; is it the right file?")
+    return text
 
 
 def cache_folder() -> Path:

@@ -8,6 +8,7 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from hero_v2x.errors import InputError
+from hero_v2x.files import read_small_text
 
 Changes = Mapping[str, Any]
 
@@ -32,8 +33,8 @@ def explain(error: ValidationError) -> str:
 def read_changes(path: Path | None) -> Changes:
     """The tables of a TOML settings file; none without a file."""
     try:
-        return {} if path is None else tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except ValueError as error:
+        return {} if path is None else tomllib.loads(read_small_text(path))
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise InputError(f"{path}: not readable TOML ({error})") from error
 
 

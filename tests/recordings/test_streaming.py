@@ -75,6 +75,13 @@ def test_a_fault_in_a_late_batch_is_placed_and_leaves_the_old_output(tmp_path, s
     assert (tmp_path / "fused.csv").read_text() == "old"
 
 
+def test_a_piece_never_ends_inside_quotes(tmp_path):
+    rows = [f'{i},"two\nlines, ""quoted""\nand more",1,1,0,4,2,1.5,0,0.5\n' for i in range(600)]
+    (tmp_path / "boxes.csv").write_text(HEADER + "".join(rows))
+    recording = read_recording(tmp_path / "boxes.csv")
+    assert (len(recording.detections), recording.agents) == (600, ['two\nlines, "quoted"\nand more'])
+
+
 def test_a_recording_with_no_boxes_gives_a_table_with_no_rows(tmp_path):
     (tmp_path / "frames.csv").write_text("sequence,frame,agent,time,x,y,yaw\ns,0,ego,0,0,0,0")
     (tmp_path / "detections.csv").write_text("sequence," + HEADER)

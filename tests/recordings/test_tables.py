@@ -165,6 +165,11 @@ def test_ambiguous_or_foreign_text_is_refused(tmp_path):
         read_recording(folder(tmp_path, FRAMES.encode("utf-16")))
 
 
+def test_labels_are_one_class_however_they_were_typed(tmp_path):
+    text = DETECTIONS.replace("Car", "Anh\u00e4nger").replace("forklift", "ANHA\u0308NGER")
+    assert read_recording(folder(tmp_path, detections=text)).detections["label"].tolist() == [64, 64, 0]
+
+
 def test_a_lone_detections_file_is_one_sequence_at_10_hz_from_the_origin(tmp_path):
     lines = [line.partition(",")[2] for line in DETECTIONS.replace("0007,0,NA", "0007,3,NA").splitlines()]
     recording = read_recording(folder(tmp_path, None, "\n".join(lines)) / "detections.csv")

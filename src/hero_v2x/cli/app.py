@@ -64,6 +64,8 @@ def main(arguments: list[str] | None = None) -> int:
         return _fail(_explain(error), status=2)
     except (HeroError, OSError) as error:
         return _fail(str(error))
+    except MemoryError:
+        return _fail("the input does not fit in memory; split it by sequence")
     except ImportError as error:
         # cyclopts wraps the error of a command that it cannot import.
         missing = getattr(error.__cause__, "name", None) or error.name or ""

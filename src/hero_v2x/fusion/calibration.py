@@ -8,7 +8,7 @@ from pydantic import ValidationError
 
 from hero_v2x import __version__
 from hero_v2x.errors import InputError
-from hero_v2x.files import atomic_write
+from hero_v2x.files import atomic_write, read_small_text
 from hero_v2x.fusion.receiver_model import ReceiverModel
 from hero_v2x.messages.detector_model import DetectorModel
 from hero_v2x.stored import Stored, explain
@@ -27,9 +27,7 @@ class Calibration(Stored):
     def load(cls, path: Path | str) -> "Calibration":
         """Read a file, or raise `InputError` naming what is wrong with it."""
         try:
-            return cls.model_validate_json(Path(path).read_text(encoding="utf-8-sig"))
-        except UnicodeDecodeError as error:
-            raise InputError(f"{path} is not UTF-8 text") from error
+            return cls.model_validate_json(read_small_text(Path(path)))
         except ValidationError as error:
             if newer := [fault["input"] for fault in error.errors() if fault["loc"] == ("format_version",)]:
                 raise InputError(

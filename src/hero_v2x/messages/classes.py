@@ -1,5 +1,6 @@
 """Object classes. Messages carry a number; names stay outside the wire and the `Fuser`."""
 
+import unicodedata
 from collections.abc import Iterable
 
 from hero_v2x.errors import InputError
@@ -24,9 +25,14 @@ FIRST_CUSTOM = 64
 CLASS_COUNT = 4096
 
 
+def class_name(label: str) -> str:
+    """One spelling for a label, whatever its letter case and however its accents are composed."""
+    return unicodedata.normalize("NFKC", label).casefold() or CLASSES[0]
+
+
 def number_classes(names: Iterable[str]) -> list[int]:
-    """A number for each name, whatever its letter case. Other names than ours are numbered in sorted order."""
-    folded = [name.casefold() or CLASSES[0] for name in names]
+    """A number for each `class_name`. Other names than ours are numbered in sorted order."""
+    folded = [class_name(name) for name in names]
     custom = sorted(set(folded) - set(CLASSES))
     if len(custom) > CLASS_COUNT - FIRST_CUSTOM:
         raise InputError(

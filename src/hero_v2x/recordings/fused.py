@@ -15,7 +15,7 @@ from hero_v2x.arrays import BOX_FIELDS, Bools, Floats, Ints, Records, as_matrix,
 from hero_v2x.files import atomic_write
 from hero_v2x.fusion.objects import OBJECT, OBJECT_FLOATS, FusedObjects
 from hero_v2x.geometry.boxes import own_vehicles
-from hero_v2x.messages.classes import CLASS_COUNT
+from hero_v2x.messages.classes import CLASS_COUNT, CLASSES, class_name
 from hero_v2x.messages.proposals import LIMITS, Limit
 from hero_v2x.recordings.detections_table import read_boxes
 from hero_v2x.recordings.formats import (
@@ -153,9 +153,9 @@ def read_detections(path: Path | str, recording: Recording, ego: str = "ego") ->
             f"{ego!r} has no frame {numbers[row]} of sequence {names[codes[row]]!r} in {recording.source}",
         )
 
-    known = {name.casefold(): number for number, name in recording.labels.items()} | {"": 0, "unknown": 0}
+    known = {class_name(name): number for number, name in recording.labels.items()} | {CLASSES[0]: 0}
     codes, names = table.text("label", "")
-    labels = np.array([known.get(name.casefold(), CLASS_COUNT) for name in names], np.int64)[codes]
+    labels = np.array([known.get(class_name(name), CLASS_COUNT) for name in names], np.int64)[codes]
     boxes = read_boxes(table)
     is_ego = table.flags("is_ego") if "is_ego" in table else own_vehicles(boxes)
     covariances = np.column_stack([table.numbers(name, LIMITS[name], np.nan) for name in _COVARIANCE])

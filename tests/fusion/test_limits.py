@@ -47,3 +47,19 @@ def test_too_many_boxes_are_refused_and_a_sender_never_sends_so_many(method):
     sender = Sender(1)
     assert fuser.receive(decode(sender.encode(many)))
     assert sender.over_budget == 1
+
+
+@pytest.mark.parametrize(("reach", "length", "taken"), [(1, 0.01, False), (50, 199, False), (16, 0.6, True)])
+def test_a_heap_of_boxes_is_refused_but_a_crowd_of_people_is_not(method, reach, length, taken):
+    boxes = cars(*np.random.default_rng(0).uniform(-reach, reach, (2000, 2)))
+    boxes[:, 3:5] = length, min(length, 0.6)
+    fuser, refusals = listener(method)
+    assert fuser.receive(message(1, boxes)) == taken
+    assert refusals == [(1, "too dense")] * (not taken)
+
+
+def test_the_largest_messages_are_taken_at_10_hz_but_no_faster(method):
+    fuser, refusals = listener(method)
+    boxes = cars(*(10 * np.array(divmod(i, 50)) for i in range(MAX_BOXES)))
+    step(fuser, message(0, cars(), 0.1), *(message(1, boxes, time) for time in (0, 0.05, 0.1)))
+    assert refusals == [(1, "too frequent")]

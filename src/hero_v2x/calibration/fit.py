@@ -9,9 +9,10 @@ from hero_v2x.evaluation.scoring import Scorer
 from hero_v2x.fusion.calibration import Calibration
 from hero_v2x.fusion.receiver_model import shipped
 from hero_v2x.messages.detector_model import BUILT_IN
+from hero_v2x.progress import Progress
 from hero_v2x.recordings.fused import FusedTable
 from hero_v2x.recordings.recording import Recording
-from hero_v2x.recordings.replay import Pipeline, Progress
+from hero_v2x.recordings.replay import Pipeline
 
 
 def calibrate(

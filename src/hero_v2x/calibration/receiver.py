@@ -15,9 +15,10 @@ from hero_v2x.fusion.features import INPUTS, describe
 from hero_v2x.fusion.objects import FusedObjects
 from hero_v2x.fusion.receiver_model import ReceiverModel
 from hero_v2x.fusion.settings import FusionSettings
+from hero_v2x.progress import Progress
 from hero_v2x.recordings.fused import FusedTable
 from hero_v2x.recordings.recording import Recording
-from hero_v2x.recordings.replay import Pipeline, Progress
+from hero_v2x.recordings.replay import Pipeline
 
 MIN_OUTCOMES = 200
 """With fewer right or fewer wrong objects than this, the confidence is left as it was."""

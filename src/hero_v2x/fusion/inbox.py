@@ -5,6 +5,9 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+import numpy as np
+
+from hero_v2x.arrays import Records
 from hero_v2x.errors import MessageError
 from hero_v2x.fusion.sightings import Heard
 from hero_v2x.messages.message import MAX_BOXES, Message
@@ -17,10 +20,16 @@ MAX_PEERS = 64
 """Senders at once. Those already heard keep their places, and a newcomer waits for one to fall silent."""
 MAX_RATE = 100.0
 """Messages a second from one sender, by their own times: ten times a CPM's highest rate."""
+MAX_BOX_RATE = 25_000.0
+"""Boxes a second from one sender, likewise."""
+MAX_CROWDING = 256**2
+"""Pairs of one message's boxes that share a cell as wide as its longest box. Fusion's work grows with them."""
 MAX_WAITING = 64
 """Messages held for one sender between two frames; beyond that the oldest goes."""
 TIME_TOLERANCE = 1e-6
 """Seconds within which two times are equal; Unix times in float64 are good to a quarter of this."""
+
+_LEAST_CELL = 4.0  # metres
 
 OnReject = Callable[[int, str], None]
 """Called with the station and the cause."""
@@ -49,6 +58,8 @@ class Inbox:
         station = message.station
         if len(message.proposals) > MAX_BOXES:
             return self._reject(station, "too many boxes")
+        if len(message.proposals) ** 2 > MAX_CROWDING and _crowding(message.proposals) > MAX_CROWDING:
+            return self._reject(station, "too dense")
         mailbox = self._mailboxes.get(station)
         if mailbox is None:
             if len(self._mailboxes) >= MAX_PEERS:
@@ -83,9 +94,7 @@ class Inbox:
                     self._reject(station, "too early")
                 elif own.time - time > MAX_BEHIND + TIME_TOLERANCE:
                     self._reject(station, "too old")
-                elif (
-                    mailbox.newest is not None and time - mailbox.newest.time < 1 / MAX_RATE - TIME_TOLERANCE
-                ):
+                elif mailbox.newest is not None and time < _next_due(mailbox.newest):
                     self._reject(station, "too frequent")
                 else:
                     unread.append(message)
@@ -104,3 +113,13 @@ class Inbox:
         if self._on_reject:
             self._on_reject(station, cause)
         return False
+
+
+def _next_due(message: Message) -> float:
+    return message.time + max(1 / MAX_RATE, len(message.proposals) / MAX_BOX_RATE) - TIME_TOLERANCE
+
+
+def _crowding(proposals: Records) -> int:
+    cell = max(proposals["length"].max(), proposals["width"].max(), _LEAST_CELL)
+    _, counts = np.unique(proposals["x"] // cell + 1j * (proposals["y"] // cell), return_counts=True)
+    return int(counts @ counts)

@@ -16,6 +16,7 @@ _FASTEST, _FURTHEST = 50.0, 25.0  # m/s and metres: how far from its prediction 
 # Chosen on the fit recordings: a squared Mahalanobis distance, and a standard deviation in box widths.
 _GATE, _SLACK = 6.0, 0.2
 _FIRST_GATE = 25.0  # A track with one box has no velocity yet, and must find a car at motorway speed.
+_MOST_ROUNDS = 8  # bounds the work on a heap of boxes
 
 
 @inlined
@@ -34,8 +35,7 @@ def match(tracks: Records, boxes: Records, pose: Floats, jolt: Floats, dt: float
     near = np.empty(len(boxes), np.int64)
     partners, choices = np.full(len(tracks), -1), np.zeros(len(tracks), np.int64)
     suitors, lowest, taken = np.full(len(boxes), -1), np.empty(len(boxes)), np.zeros(len(boxes), np.bool_)
-    progress = True
-    while progress:
+    for _ in range(_MOST_ROUNDS):
         lowest[:] = np.inf
         for i in range(len(tracks)):
             if partners[i] >= 0 or choices[i] < 0:
@@ -61,4 +61,6 @@ def match(tracks: Records, boxes: Records, pose: Floats, jolt: Floats, dt: float
         for i in range(len(tracks)):
             if partners[i] < 0 and choices[i] >= 0 and suitors[choices[i]] == i:
                 partners[i], taken[choices[i]], progress = choices[i], True, True
+        if not progress:
+            break
     return partners

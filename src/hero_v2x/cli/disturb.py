@@ -10,7 +10,10 @@ from hero_v2x.cli.flags import Json, Output, protect
 from hero_v2x.errors import InputError
 from hero_v2x.evaluation import disturbance as disturbances
 from hero_v2x.evaluation.disturbance import CONDITIONS, ConditionName, Disturbance
+from hero_v2x.recordings.origin import recorded_details
 from hero_v2x.recordings.storage import read_recording, write_recording
+
+_ORIGIN = ("origin", "origins")  # what the scenes are, and where on Earth
 
 
 def disturb(
@@ -48,7 +51,8 @@ def disturb(
     source = read_recording(recording)
     disturbed = disturbances.disturb(source, chosen, seed, ego)
     details = {"recording": recording.name, "disturbance": chosen.model_dump(), "seed": seed, "ego": ego}
-    write_recording(disturbed, output, details)
+    made_from = {key: value for key, value in recorded_details(recording).items() if key in _ORIGIN}
+    write_recording(disturbed, output, made_from | details)
     lost = len(source.frames) - len(disturbed.frames)
     if json:
         print_json({"messages": len(disturbed.frames), "lost": lost, **details})

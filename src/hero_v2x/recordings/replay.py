@@ -22,9 +22,6 @@ from hero_v2x.messages.message import Message
 from hero_v2x.messages.sender import Sender, SenderSettings, rank
 from hero_v2x.recordings.recording import Recording
 
-Progress = Callable[[int, int], None]
-"""Called with the work done so far, and the whole."""
-
 
 @dataclass
 class Traffic:

@@ -123,6 +123,7 @@ def test_the_defaults_are_loopback_without_scouting(replay, configs):
         ([], ["tcp/127.0.0.1:7460"]),
     ]
     assert {c["scouting"][kind]["enabled"] for c in configs for kind in ("multicast", "gossip")} == {False}
+    assert {c["qos"]["network"][0]["overwrite"]["congestion_control"] for c in configs} == {"drop"}
 
 
 def test_tls_or_the_insecure_flag_allow_other_addresses_for_peers_alone(tmp_path, configs):

@@ -1,6 +1,7 @@
 """`hero node`."""
 
 import gc
+import os
 import signal
 import sys
 from pathlib import Path
@@ -20,6 +21,8 @@ from hero_v2x.errors import HeroError
 
 # Seconds for which another thread may keep the interpreter from the cycle. Python's own 5 ms is all our budget.
 _SWITCH_INTERVAL = 0.0002
+# A flooding link keeps one of Zenoh's receiving threads waiting. It has two by default, for own frames too.
+_ZENOH_RUNTIME = "(rx: (worker_threads: 16))"
 
 
 def node(
@@ -54,6 +57,7 @@ def node(
     station = random_station() if station is None else station
     pipeline = (options or PipelineOptions()).pipeline()
     settings = NodeSettings(station, local, network, payload or PayloadSettings(), pipeline, detector, save)
+    os.environ.setdefault("ZENOH_RUNTIME", _ZENOH_RUNTIME)
     with status_display(json) as show, Node(settings) as running:
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda *_: running.stop())

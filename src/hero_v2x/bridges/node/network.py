@@ -170,6 +170,14 @@ def _open(
         "transport/link/protocols": [protocol],
         # Shared memory is a channel that TLS does not cover, and a killed process leaves its files behind.
         "transport/shared_memory/enabled": False,
+        # A message that asks to wait for a stalled reader would hold up the thread that brings in own frames.
+        "qos/network": [
+            {
+                "messages": ["put", "delete", "query"],
+                "overwrite": {"congestion_control": "drop"},
+                "flows": ["ingress"],
+            }
+        ],
         **options,
     }.items():
         config.insert_json5(key, json.dumps(value))

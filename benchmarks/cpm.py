@@ -96,7 +96,7 @@ def speed(asn1: Path) -> None:
     types, random = Asn1(asn1), np.random.default_rng(0)
     print(f"Loading the modules, once cached: {milliseconds(Asn1, asn1, repeats=5):.0f} ms\n")
     print("| Objects | Bytes, ours / CPM | Encode, ms | Decode, ms |\n" + "|---" * 4 + "|")
-    for count in (1, 10, 30, 50, 255):
+    for count in (1, 10, 30, 50, 200):
         boxes = np.tile([0.0, 0.0, -1.0, 4.5, 1.9, 1.6, 0.0], (count, 1))
         boxes[:, 1], boxes[:, 0] = np.multiply(np.divmod(np.arange(count), 16), 8.0) - 60
         boxes[:, 6] = random.uniform(-np.pi, np.pi, count)

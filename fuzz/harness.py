@@ -4,6 +4,7 @@ import sys
 import tempfile
 import warnings
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import atheris
@@ -40,15 +41,22 @@ def fuse(heard: Sequence[Message], own: Sequence[Message] = OWN) -> None:
             assert ((objects["score"] >= 0) & (objects["score"] <= 1)).all(), (method, objects)
 
 
-def run(target: Callable[[bytes], None], seeds: Iterable[bytes], flags: list[str]) -> None:
+def run(target: Callable[[bytes], None], seeds: Iterable[bytes], flags: list[str], **options: object) -> None:
     """Fuzz for two minutes, unless `flags` say otherwise. A slow input, or a warning, is a finding too."""
+    # Kernels must compile before the clock runs, and some are only called for a sender whose pose is far off.
+    fuse(
+        [
+            replace(sighting(1, step), pose=Pose(9 + step, 5, yaw=0.1), xy_std=5, yaw_std=0.1)
+            for step in range(4)
+        ]
+    )
     corpus = Path(tempfile.mkdtemp(prefix="hero-fuzz-"))
     for number, seed in enumerate(seeds):
-        target(seed)  # compiles the kernels, before the clock runs
+        target(seed)
         (corpus / str(number)).write_bytes(seed)
     warnings.simplefilter("error")
     limits = ["-max_total_time=120", "-timeout=5", "-rss_limit_mb=1000", "-print_final_stats=1"]
     # Given a file, libFuzzer runs just that input.
     inputs = [] if any(not flag.startswith("-") for flag in flags) else [str(corpus)]
-    atheris.Setup([sys.argv[0], *limits, *flags, *inputs], target)
+    atheris.Setup([sys.argv[0], *limits, *flags, *inputs], target, **options)
     atheris.Fuzz()

@@ -120,6 +120,8 @@ def test_objects_come_back_where_they_were(asn1, decoder, options, fix):
 def test_the_reference_point_moves_the_position_sent(asn1, decoder):
     (heard,) = decoder.decode(CpmEncoder(asn1, WORLD, reference=(2, 0, -1.5)).encode(scene(0, Pose())), NOW)
     assert heard.pose[:3] == pytest.approx((2, 0, -1.5), abs=0.01)
+    with pytest.raises(InputError, match="on the vehicle"):
+        CpmEncoder(asn1, WORLD, reference=(math.nan, 0, 0))
 
 
 @pytest.mark.parametrize("budget", [71, 100, 256, 777, 1400])

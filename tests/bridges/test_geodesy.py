@@ -55,6 +55,12 @@ def test_a_fix_comes_back(place):
     assert back[2:] == pytest.approx(fix[2:], abs=1e-3)
 
 
+@pytest.mark.parametrize("latitude", [90, -90])
+def test_a_pose_at_a_pole_comes_back(latitude):
+    world = World(Fix(latitude, 0, 2835))
+    assert world.pose(world.fix(Pose(yaw=1))) == pytest.approx(Pose(yaw=1), abs=0.002)
+
+
 def test_worlds_with_different_origins_agree_through_the_earth():
     ours, theirs, fix = World(TURIN), World(Fix(-33.9, 151.2, 40)), Fix(45.001, 7.502, 250, 123, 1, -2)
     assert ours.from_earth(theirs.to_earth(theirs.pose(fix))) == pytest.approx(ours.pose(fix), abs=1e-6)

@@ -101,7 +101,8 @@ class CpmDecoder:
         return [self._release(station, ego_pose) for station in self._stations.values() if station.segments]
 
     def _recall(self, number: int) -> _Station:
-        station = self._stations[number] = self._stations.pop(number, None) or _Station()
+        station = self._stations.pop(number) if number in self._stations else _Station()
+        self._stations[number] = station
         if len(self._stations) > MAX_STATIONS and self._stations.pop(next(iter(self._stations))).segments:
             self.assumed["messages that lacked a segment, left out"] += 1
         return station

@@ -8,6 +8,7 @@ from hero_v2x.bridges.cpm.asn1 import MAX_BYTES, OBJECTS, ROADSIDE, VEHICLE, Asn
 from hero_v2x.bridges.cpm.management import write_management, write_vehicle
 from hero_v2x.bridges.cpm.objects import fits_cpm, moved, write_objects
 from hero_v2x.bridges.geodesy import World
+from hero_v2x.errors import InputError
 from hero_v2x.geometry.poses import Pose, relative_matrix
 from hero_v2x.messages.evidence import joint_score
 from hero_v2x.messages.message import Message
@@ -18,6 +19,7 @@ MAX_SENT = 200
 
 # What one of our objects takes, without and with a velocity and a correlation.
 _FEWEST_BYTES, _MOST_BYTES = 27, 39
+_LONGEST_VEHICLE = 100.0  # metres
 
 
 class CpmEncoder:
@@ -36,6 +38,10 @@ class CpmEncoder:
 
         For a vehicle, the standard means the ground under the middle of its front.
         """
+        if not math.hypot(*reference) <= _LONGEST_VEHICLE:
+            raise InputError(
+                f"the reference point {reference} must be on the vehicle, in metres from its origin"
+            )
         self._asn1, self._world, self._roadside = asn1, world, roadside
         self._settings = settings or SenderSettings()
         self._agent_from_reference = Pose(*reference).matrix()

@@ -45,8 +45,9 @@ class Management(NamedTuple):
 def its_time(unix: float) -> int:
     """Milliseconds since the epoch, leap seconds included."""
     stamp = round((unix - EPOCH + bisect_right(_LEAPS, unix)) * 1000)
-    if not WRAP * 1000 <= stamp < 2**42:
-        raise MessageError(f"time is {unix}, and a CPM needs Unix seconds from 2004 to 2143")
+    # A pcap file's clock ends in 2106, before ITS time does.
+    if stamp < WRAP * 1000 or unix >= 2**32:
+        raise MessageError(f"time is {unix}, and a CPM needs Unix seconds from 2004 to 2105")
     return stamp
 
 
@@ -83,13 +84,13 @@ def read_management(cpm: Cpm) -> Management:
 
 def write_management(time: float, reference: Fix, xy_std: float) -> tuple[Value, Fix]:
     """The container, and the east-north-up frame at the position as it is rounded there."""
-    latitude, longitude = round(reference.latitude * 1e7), round(reference.longitude * 1e7)
-    altitude = round(reference.altitude * 100)
-    if not _LOWEST_ALTITUDE < altitude < _NO_ALTITUDE - 1:
+    if not _LOWEST_ALTITUDE + 1 <= reference.altitude * 100 <= _NO_ALTITUDE - 2:
         raise MessageError(
             f"the pose is at an altitude of {reference.altitude:.0f} m, and a CPM carries -1000 to 8000;"
             " is the world's origin right?"
         )
+    latitude, longitude = round(reference.latitude * 1e7), round(reference.longitude * 1e7)
+    altitude = round(reference.altitude * 100)
     axis = _bound(xy_std * _ELLIPSE_95 * 100, _NO_AXIS)
     position = {
         "latitude": latitude,

@@ -117,6 +117,12 @@ def test_objects_come_back_where_they_were(asn1, decoder, options, fix):
     assert np.sqrt(b["var_x"]) == pytest.approx(np.sqrt(a["var_x"]), rel=0.06, abs=0.01)
 
 
+@pytest.mark.parametrize("std", [0.0, math.nan])
+def test_an_exact_pose_stays_exact_and_an_unknown_accuracy_unknown(asn1, decoder, std):
+    (heard,) = decoder.decode(CpmEncoder(asn1, WORLD).encode(replace(scene(0), xy_std=std, yaw_std=std)), NOW)
+    assert (heard.xy_std, heard.yaw_std) == pytest.approx((std, std), nan_ok=True)
+
+
 def test_the_reference_point_moves_the_position_sent(asn1, decoder):
     (heard,) = decoder.decode(CpmEncoder(asn1, WORLD, reference=(2, 0, -1.5)).encode(scene(0, Pose())), NOW)
     assert heard.pose[:3] == pytest.approx((2, 0, -1.5), abs=0.01)

@@ -71,14 +71,14 @@ def read_management(cpm: Cpm) -> Management:
         if kind == VEHICLE and (angle := content["orientationAngle"])["value"] < NO_ANGLE:
             heading = angle["value"] / 10
             if angle["confidence"] < _NO_ANGLE_BOUND:
-                yaw_std = math.radians(angle["confidence"] / 10) / SIGMAS_95
+                yaw_std = math.radians(_steps(angle["confidence"]) / 10) / SIGMAS_95
     reference = Fix(
         position["latitude"] / 1e7,
         position["longitude"] / 1e7,
         altitude / 100 if _LOWEST_ALTITUDE < altitude < _NO_ALTITUDE - 1 else math.nan,
         heading,
     )
-    xy_std = math.hypot(*axes) / math.sqrt(len(axes)) / 100 / _ELLIPSE_95 if axes else math.nan
+    xy_std = math.hypot(*map(_steps, axes)) / math.sqrt(len(axes)) / 100 / _ELLIPSE_95 if axes else math.nan
     return Management(cpm.management["referenceTime"], reference, xy_std, yaw_std, number, total)
 
 
@@ -110,6 +110,11 @@ def write_vehicle(heading: float, yaw_std: float) -> Value:
     """The container that tells a vehicle's orientation."""
     confidence = _bound(math.degrees(yaw_std) * SIGMAS_95 * 10, _NO_ANGLE_BOUND)
     return {"orientationAngle": {"value": round(heading * 10) % 3600, "confidence": confidence}}
+
+
+def _steps(bound: int) -> int:
+    """There is no code for zero, so the lowest must stand for it, or an exact pose would not stay exact."""
+    return bound if bound > 1 else 0
 
 
 def _bound(steps: float, unavailable: int) -> int:

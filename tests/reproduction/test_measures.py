@@ -5,9 +5,9 @@ from hero_v2x.fusion.fuser import Fuser
 from hero_v2x.fusion.settings import FusionSettings
 from hero_v2x.geometry.poses import Pose
 from hero_v2x.messages.sender import Sender
+from hero_v2x.reproduction.boxes import select_boxes
 from hero_v2x.reproduction.claims import CLAIMS, difference
 from hero_v2x.reproduction.conflicts import count_conflicts
-from hero_v2x.reproduction.experiment import without_evidence
 from hero_v2x.reproduction.paper import published
 
 
@@ -52,6 +52,10 @@ def test_a_verdict_needs_more_than_one_scene():
     assert difference(figures((0.7, [np.nan])), figures((0.5, [np.nan])), "ap50").verdict == "unclear"
 
 
+def test_a_sure_but_tiny_gain_is_no_effect():
+    assert difference(figures((0.501, [0.501] * 2)), figures((0.5, [0.5] * 2)), "ap50").verdict == "no effect"
+
+
 def test_each_claim_points_the_way_that_the_papers_figures_do():
     pairs = [
         (published(claim.better, claim.metric), published(claim.worse, claim.metric)) for claim in CLAIMS
@@ -63,8 +67,16 @@ def test_each_claim_points_the_way_that_the_papers_figures_do():
 
 def test_stripping_evidence_keeps_the_score(street):
     recording = street("lp")
-    scores, variances = (without_evidence(recording, kept).detections for kept in ("scores", "variances"))
+    scores, variances = (select_boxes(recording, kept, 0).detections for kept in ("scores", "variances"))
     assert scores["score"] == pytest.approx((1 - 2 / 10.5) * 9 / 10.5)
     assert all(np.isnan(scores[name]).all() for name in ("alpha_pos", "alpha_neg", "nu", "var_x", "var_y"))
     assert np.isnan(variances["alpha_pos"]).all() and (variances["var_x"] == 0.04).all()
     assert (recording.detections["alpha_pos"] == 9).all()
+
+
+def test_faint_boxes_leave_their_own_message(street):
+    recording = street("lp", scenes="a")
+    recording.detections["alpha_pos"][recording.offsets[1] : recording.offsets[2] - 1] = 1
+    counts = np.diff(recording.offsets)
+    counts[1] = 1
+    assert np.diff(select_boxes(recording, "heads", 0.2).offsets).tolist() == counts.tolist()

@@ -1,12 +1,15 @@
 """`hero reproduce` on ready recordings."""
 
 import re
+import shlex
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
+from hero_v2x.cli.app import main
 from hero_v2x.recordings.origin import recorded_origin
 from hero_v2x.recordings.storage import write_recording
 
@@ -86,6 +89,9 @@ def test_only_what_changed_is_redone(street, reproduce, table, tmp_path):
     assert again["sources"][0]["cells"] == first["sources"][0]["cells"]
 
     assert reproduce(moved, "--fit", fit, "--heights", "-4", "4")["made"] == {"score": cells}
+    # Room for one box leaves the baselines, two in two conditions, as they were.
+    assert reproduce(moved, "--fit", fit, "--max-bytes", "95")["made"] == {"score": cells - 4}
+    assert table("unverified-traffic")[0]["Ours, on unverified data Bytes a message"] == "95"
     write_recording(street("lp", alpha=8.0), moved)
     assert reproduce(moved, "--fit", fit)["made"] == {"score": cells}
 
@@ -130,8 +136,22 @@ def test_bad_input_is_explained(recordings, reproduce, tmp_path):
     assert "must be a folder of recordings" in reproduce(source, "--fit", source / "lp-small")
     assert "is for a data set" in reproduce(source, "--split", "test")
     assert "minimum of the window" in reproduce(source, "--heights", "1", "0")
+    assert main(["disturb", str(source / "lp-small"), "-o", str(tmp_path / "late"), "--delay", "0.1"]) == 0
+    assert "is disturbed already" in reproduce(tmp_path / "late")
     shutil.copytree(source / "lp-small", source / "lp-full")
     assert "both lp-full and lp-small" in reproduce(source)
     (tmp_path / "out").mkdir(exist_ok=True)
     (tmp_path / "out" / "report.html").write_text("mine")
     assert "would be lost" in reproduce(source / "lp-small")
+
+
+def test_the_manuals_first_command(recordings, tmp_path, monkeypatch, capsys):
+    page = (Path(__file__).parents[2] / "docs" / "reproducing.md").read_text(encoding="utf-8")
+    command = shlex.split(re.search("^hero (reproduce .*)", page, re.MULTILINE)[1])
+    recordings(command[1])
+    recordings(command[3], scenes="c")
+    monkeypatch.chdir(tmp_path)
+    assert main([*command, "--seeds", "1"]) == 0
+    printed = capsys.readouterr().out
+    assert re.findall(r"^Table (\d).*, on simulated scenes$", printed, re.MULTILINE) == [*"12234"]
+    assert "Not calibrated" not in printed

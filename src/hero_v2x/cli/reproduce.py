@@ -1,6 +1,6 @@
 """`hero reproduce`."""
 
-import logging
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -55,7 +55,6 @@ def reproduce(
     if more and (fit or sensing.weights):
         raise InputError("--fit and --weights belong to one source; run each source by itself")
     check_folder(output)
-    logging.getLogger("lightning.pytorch").setLevel(logging.WARNING)
     stages = Stages(output, progress)
     outcomes = [
         run_experiment(open_scenes(path, fit, ego, sensing, stages), protocol, stages, workers)
@@ -68,9 +67,11 @@ def reproduce(
             {"report": str(page), "made": stages.made, "reused": stages.reused, "sources": report.results}
         )
         return
-    for table in (item for section in report.sections for item in section.items):
+    for table in report.items:
         if isinstance(table, Table) and "protocol" not in table.name:
-            print_report_table(table)
+            # A terminal repeats a column's group in every heading, and the title names the data already.
+            columns = [replace(column, group=column.group.partition(", on ")[0]) for column in table.columns]
+            print_report_table(replace(table, columns=columns))
             print()
     counts = (
         f"{stage} {stages.made[stage]} ({stages.reused[stage]})" for stage in stages.made | stages.reused

@@ -8,6 +8,9 @@ from scipy.special import stdtrit
 
 from hero_v2x.reproduction.paper import EVERYONE, Cell, Condition
 
+NEGLIGIBLE = 0.005
+"""A difference in AP that would be lost by rounding to two places."""
+
 
 class Claim(NamedTuple):
     """That `better` scores above `worse`."""
@@ -30,8 +33,10 @@ class Difference(NamedTuple):
     """Half of its 95% interval, from both."""
 
     @property
-    def verdict(self) -> Literal["yes", "reversed", "unclear"]:
-        """Whether the interval lies above zero, lies below it, or holds it."""
+    def verdict(self) -> Literal["yes", "reversed", "no effect", "unclear"]:
+        """Whether the interval lies above zero, below it, all but on it, or on both sides."""
+        if abs(self.mean) + self.margin < NEGLIGIBLE:
+            return "no effect"
         return "yes" if self.mean > self.margin else "reversed" if self.mean < -self.margin else "unclear"
 
 

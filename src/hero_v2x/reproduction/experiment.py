@@ -2,20 +2,18 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any, get_args
-
-import numpy as np
 
 from hero_v2x.calibration.fit import calibrate
 from hero_v2x.evaluation.cases import Case, run_cases
 from hero_v2x.evaluation.disturbance import CONDITIONS
 from hero_v2x.evaluation.workers import Workers
 from hero_v2x.fusion.calibration import Calibration
-from hero_v2x.messages.evidence import joint_score
 from hero_v2x.messages.sender import SenderSettings
 from hero_v2x.recordings.recording import Recording
 from hero_v2x.recordings.replay import Pipeline
+from hero_v2x.reproduction.boxes import has_evidence, select_boxes
 from hero_v2x.reproduction.conflicts import count_conflicts
 from hero_v2x.reproduction.paper import EVERYONE, METHODS, VARIANTS, Cell, Condition, Evidence
 from hero_v2x.reproduction.protocol import Protocol
@@ -27,11 +25,6 @@ Figures = dict[str, Any]
 
 EVIDENCE_METHODS = ("hero", "hero-plus")
 _FUSING = ("evaluation", "recordings", "fusion", "messages", "geometry")
-_STRIPPED: dict[Evidence, tuple[str, ...]] = {
-    "heads": (),
-    "variances": ("alpha_pos", "alpha_neg"),
-    "scores": ("alpha_pos", "alpha_neg", "nu", "var_x", "var_y", "cov_xy"),
-}
 
 
 @dataclass
@@ -41,8 +34,8 @@ class Outcome:
     scenes: Scenes
     protocol: Protocol
     figures: dict[Cell, Figures] = field(default_factory=dict)
-    caveats: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
-    """What could not be calibrated, and for which teams."""
+    caveats: dict[tuple[str, Evidence], list[str]] = field(default_factory=dict)
+    """What could not be calibrated, for each team and form of evidence."""
 
 
 def run_experiment(
@@ -54,14 +47,12 @@ def run_experiment(
     for cell in plan(scenes):
         groups[cell.team, cell.evidence].append(cell)
     for (team, evidence), cells in groups.items():
-        recording = without_evidence(scenes.test[team], evidence)
-        calibration, caveats = None, ["Not calibrated, so hero-plus has its shipped confidence"]
+        recording = select_boxes(scenes.test[team], evidence, protocol.min_score)
+        calibration, caveats = None, ["Not calibrated, so the shipped defaults apply"]
         if team in scenes.fit:
-            calibration, caveats = _calibrate(
-                without_evidence(scenes.fit[team], evidence), scenes.ego, stages
-            )
-        for caveat in caveats:
-            outcome.caveats[caveat] += [team] * (team not in outcome.caveats[caveat])
+            fit = select_boxes(scenes.fit[team], evidence, protocol.min_score)
+            calibration, caveats = _calibrate(fit, scenes.ego, stages)
+        outcome.caveats[team, evidence] = caveats
         cases = {
             cell: Case(
                 Pipeline(VARIANTS[cell.variant], sender, calibration, scenes.ego),
@@ -82,11 +73,7 @@ def plan(scenes: Scenes) -> list[Cell]:
     if EVERYONE in scenes.test:
         conditions: tuple[Condition, ...] = get_args(Condition)
         cells += [Cell(EVERYONE, variant, condition) for variant in VARIANTS for condition in conditions]
-        if (
-            EVERYONE in scenes.fit
-            and _has_evidence(scenes.test[EVERYONE])
-            and _has_evidence(scenes.fit[EVERYONE])
-        ):
+        if all(EVERYONE in teams and has_evidence(teams[EVERYONE]) for teams in (scenes.test, scenes.fit)):
             cells += [
                 Cell(EVERYONE, method, condition, evidence)
                 for evidence in ("variances", "scores")
@@ -94,24 +81,6 @@ def plan(scenes: Scenes) -> list[Cell]:
                 for condition in conditions
             ]
     return cells
-
-
-def without_evidence(recording: Recording, kept: Evidence) -> Recording:
-    """The same boxes and scores, with the rest left to a calibration."""
-    if not _STRIPPED[kept]:
-        return recording
-    boxes = recording.detections.copy()
-    np.copyto(
-        boxes["score"], joint_score(boxes["alpha_pos"], boxes["alpha_neg"]), where=np.isnan(boxes["score"])
-    )
-    for name in _STRIPPED[kept]:
-        boxes[name] = np.nan
-    return replace(recording, detections=boxes)
-
-
-def _has_evidence(recording: Recording) -> bool:
-    boxes = recording.detections
-    return len(boxes) > 0 and not (np.isnan(boxes["alpha_pos"]) | np.isnan(boxes["var_x"])).any()
 
 
 def _calibrate(recording: Recording, ego: str, stages: Stages) -> tuple[Calibration, list[str]]:
@@ -126,7 +95,7 @@ def _calibrate(recording: Recording, ego: str, stages: Stages) -> tuple[Calibrat
     caveats = [
         f"Too few boxes to calibrate {name!r}, which keeps the built-in mapping"
         for name, row in result["detectors"].items()
-        if not row["fitted"] and not _has_evidence(recording)
+        if not row["fitted"] and not has_evidence(recording)
     ]
     if not result["fused"]["fitted"]:
         caveats.append("Too few objects to fit the confidence of hero-plus, which keeps the shipped one")

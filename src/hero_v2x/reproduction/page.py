@@ -38,10 +38,6 @@ def reproduction_report(outcomes: Sequence[Outcome]) -> Report:
     return Report(
         title=f"The HERO paper's tables, on {' and '.join(outcome.scenes.title for outcome in outcomes)}",
         summary="The paper's figures and method are taken from a third party's summary. Its protocol is not known.",
-        facts={
-            f"Detectors of source {i}": ", ".join(_detectors(outcome))
-            for i, outcome in enumerate(outcomes, 1)
-        },
         sections=sections,
         settings={
             "protocol": outcomes[0].protocol.model_dump(),
@@ -57,10 +53,6 @@ def _protocol(outcome: Outcome) -> Table:
     rows: list[Row] = [list(choice) for choice in choices(outcome.protocol, outcome.scenes.link_range)]
     columns = [Column("Choice"), Column("Ours"), Column("Basis")]
     return labelled(outcome, "protocol", "The protocol", columns, rows, "Each table gives its own window.")
-
-
-def _detectors(outcome: Outcome) -> list[str]:
-    return sorted({name for team in outcome.scenes.test.values() for name in team.detectors})
 
 
 def _results(outcome: Outcome) -> dict[str, Any]:

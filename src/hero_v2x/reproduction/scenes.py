@@ -96,8 +96,8 @@ def _find_recordings(path: Path) -> Folders | None:
 
 def _teams(folders: Folders, ego: str) -> dict[str, Recording]:
     if isinstance(folders, Path):
-        return {EVERYONE: _with_collaborators(read_recording(folders), ego)}
-    recordings = {kind: _with_collaborators(read_recording(folder), ego) for kind, folder in folders.items()}
+        return {EVERYONE: _read(folders, ego)}
+    recordings = {kind: _read(folder, ego) for kind, folder in folders.items()}
     roadside = is_roadside([agent for agent in recordings["lp"].agents if agent != ego])
     teams = {}
     if not roadside.all():
@@ -109,8 +109,12 @@ def _teams(folders: Folders, ego: str) -> dict[str, Recording]:
     return teams
 
 
-def _with_collaborators(recording: Recording, ego: str) -> Recording:
+def _read(path: Path, ego: str) -> Recording:
+    if "disturbance" in recorded_details(path):
+        raise InputError(f"{path} is disturbed already, so no figure of it would be clean; give the original")
+    recording = read_recording(path)
     if len(recording.ego_rows(ego)) == len(recording.frames):
         raise InputError(f"{recording.source} has no agent but the ego, so there is nothing to fuse")
-    recording.labelled()
+    if recording.truth is None:
+        raise InputError(f"{path} has no truth table, so nothing can be scored")
     return recording

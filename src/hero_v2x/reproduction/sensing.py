@@ -1,5 +1,6 @@
 """From a data set to a recording for each of the paper's four detectors. Only this part needs torch."""
 
+import logging
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -30,15 +31,14 @@ def record(root: Path, settings: SensingSettings, stages: Stages) -> tuple[Folde
     """Each detector's recording of the test split, and of the fit split if there is one."""
     dair = find_dair(root) is not None
     test_split = settings.split or ("val" if dair else "test")
-    fit_split = settings.fit_split or (None if dair else "validate") if settings.calibrate else None
+    fit_split = (settings.fit_split or (None if dair else "validate")) if settings.calibrate else None
     given = _by_kind(settings.weights)
     train_split = settings.train_split if len(given) < len(KINDS) else None
     if test_split in (fit_split, train_split):
         raise InputError(f"the split {test_split!r} is tested on, so nothing may be trained or fitted on it")
     # Whatever can be refused is refused now, and not after days of training.
     splits = {name: open_dataset(root, name) for name in (test_split, fit_split, train_split) if name}
-    published = origin_of(splits[test_split]) in ("opv2v-h", "dair-v2x-c")
-    size = settings.preset or ("full" if published else "small")
+    size = settings.preset or ("small" if origin_of(splits[test_split]) == "simulated" else "full")
     changes = read_changes(settings.settings)
     recipes = {kind: _recipe(kind, size, dair, changes) for kind in KINDS if kind not in given}
     detectors = {kind: recipe.detector for kind, recipe in recipes.items()} | {
@@ -52,15 +52,14 @@ def record(root: Path, settings: SensingSettings, stages: Stages) -> tuple[Folde
     for kind, recipe in recipes.items():
         weights[kind] = _train(recipe, splits[settings.train_split], settings, stages)
     link_range = splits[test_split].link_range if dair else IN_ORDER_RANGE
-    test, fit = (
-        {
-            kind: _detect(kind, weights[kind], detectors[kind], splits[name], link_range, settings, stages)
-            for kind in (KINDS if name else ())
-            if name
+
+    def detect(split: str) -> Folders:
+        return {
+            kind: _detect(kind, weights[kind], detectors[kind], splits[split], link_range, settings, stages)
+            for kind in KINDS
         }
-        for name in (test_split, fit_split)
-    )
-    return test, fit
+
+    return detect(test_split), detect(fit_split) if fit_split else {}
 
 
 def _by_kind(paths: Sequence[Path]) -> dict[Kind, tuple[Path, DetectorSettings]]:
@@ -98,6 +97,7 @@ def _train(recipe: Recipe, dataset: Dataset, settings: SensingSettings, stages: 
     inputs = [FORMAT, recipe.model_dump(mode="json"), training_inputs(dataset, recipe.detector, stages)]
     entry = stages.entry("train", recipe.detector.encoder.kind, inputs)
     if not entry.exists():
+        logging.getLogger("lightning.pytorch").setLevel(logging.WARNING)
         samples = usable_samples(dataset.samples(), recipe.detector)
         with (
             stages.making("train", entry) as folder,

@@ -12,7 +12,7 @@ class SensingSettings(Hardware):
     weights: tuple[Path, ...] = ()
     """Ready `detector.safetensors` files, in any order. Only the types that are not among them are trained."""
     preset: Literal["small", "full"] | None = None
-    """By default `full`, which needs a GPU, on the whole of OPV2V-H or DAIR-V2X-C, and otherwise `small`."""
+    """By default `small` on simulated scenes, and otherwise `full`, which needs a GPU."""
     settings: Path | None = None
     """A TOML file of changes to the presets, as for `hero train`. Those under lp, ls, ce or cr are that type's."""
     split: str | None = None

@@ -1,12 +1,22 @@
 """The paper's four tables, with its figures beside ours. Every name, title and figure says what data it is of."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from itertools import product
 from math import log2
 
 from hero_v2x.report.content import Column, Table
 from hero_v2x.reproduction import conflicts, paper
 from hero_v2x.reproduction.experiment import Outcome
-from hero_v2x.reproduction.paper import EVERYONE, IN_ORDER, METHODS, PAIRS, ROADSIDE_PAIRS, Cell, Condition
+from hero_v2x.reproduction.paper import (
+    EVERYONE,
+    IN_ORDER,
+    METHODS,
+    PAIRS,
+    ROADSIDE_PAIRS,
+    Cell,
+    Condition,
+    Evidence,
+)
 from hero_v2x.reproduction.teams import agents_by_sequence
 
 METRICS = {"ap50": "AP50", "ap70": "AP70"}
@@ -63,16 +73,16 @@ def labelled(
     )
 
 
-def footnote(outcome: Outcome, teams: Sequence[str]) -> str:
-    """The size of the data, the protocol in brief, and whatever could not be calibrated."""
+def footnote(outcome: Outcome, teams: Sequence[str], forms: Collection[Evidence] = ("heads",)) -> str:
+    """The data's size and detectors, the protocol in brief, and whatever could not be calibrated."""
     scenes, recording = outcome.scenes, outcome.scenes.test[teams[-1]]
-    size = f"{outcome.figures[Cell(teams[-1], 'ego')]['frames']:.0f} frames of {recording.labelled().sum()} scene(s)."
-    caveats = [f"{caveat}." for caveat, affected in outcome.caveats.items() if set(affected) & set(teams)]
+    frames = outcome.figures[Cell(teams[-1], "ego")]["frames"]
+    detectors = sorted({name for team in teams for name in scenes.test[team].detectors})
+    size = f"{frames:.0f} frames of {recording.labelled().sum()} scene(s), with {', '.join(detectors)}."
+    caveats = {f"{text}.": None for key in product(teams, forms) for text in outcome.caveats[key]}
     parts = [size, outcome.protocol.in_brief(teams[-1]), *caveats]
     if teams[-1] in ROADSIDE_PAIRS and len(recording.agents) > 2:
         parts.append("The truth also holds what the scenes' other agents saw.")
-    if scenes.origin in ("simulated", "unverified"):
-        parts.append("The paper's figures are of other data: compare differences, not levels.")
     return " ".join(parts)
 
 
@@ -82,6 +92,11 @@ def disturbed_note(outcome: Outcome) -> str:
         "Disturbed: pose noise of 0.6 m and 0.6 degrees (white, on the ego too: a guess) and a delay of 200 ms"
         f" (constant: a guess), as the mean of {outcome.protocol.seeds} seed(s)."
     )
+
+
+def _other_data(outcome: Outcome) -> str:
+    unlike = outcome.scenes.origin in ("simulated", "unverified")
+    return " The paper's figures are of other data: compare differences, not levels." * unlike
 
 
 def _teams(outcome: Outcome, name: str, title: str, teams: list[str], metrics: list[str]) -> Table:
@@ -107,7 +122,7 @@ def _teams(outcome: Outcome, name: str, title: str, teams: list[str], metrics: l
         ]
         for method, shown in _PAPERS_NAMES.items()
     ]
-    note = footnote(outcome, teams)
+    note = footnote(outcome, teams) + _other_data(outcome)
     if with_bytes:
         sizes = agents_by_sequence(outcome.scenes.test[teams[-1]])
         note += f" A third agent is in {(sizes >= 3).sum()} scene(s), and a fourth in {(sizes >= 4).sum()}."
@@ -134,7 +149,7 @@ def _ablation(
         for block, variants in (blocks | {"Method": {name: name for name in _OTHER_METHODS}}).items()
         for shown, variant in variants.items()
     ]
-    note = f"{footnote(outcome, [EVERYONE])} {disturbed_note(outcome)}"
+    note = f"{footnote(outcome, [EVERYONE])}{_other_data(outcome)} {disturbed_note(outcome)}"
     return labelled(outcome, name, title, columns, rows, note, blocks=True)
 
 

@@ -15,7 +15,7 @@ from hero_v2x.evaluation.disturbance import CONDITIONS, Disturbance
 from hero_v2x.recordings.replay import Pipeline
 from hero_v2x.recordings.storage import read_recording
 
-Table = Literal["results", "robustness", "uncalibrated", "ablation", "paper", "wire"]
+Table = Literal["results", "robustness", "uncalibrated", "ablation", "faults", "wire"]
 TROUBLES = {
     "no collaborators": Disturbance(loss=1),
     "no error, no accuracy declared": Disturbance(accuracy="absent"),
@@ -35,18 +35,12 @@ ABLATIONS = {
     "no alignment": {"alignment": "none"},
     "the paper's refinement": {"alignment": "translation"},
     "the paper's decay, for tracking": {"tracking": False, "delay_handling": True},
+    "no distrust": {"distrust": False},
     "max-evidence geometry": {"geometry": "max-evidence"},
     "Beta-sum confidence": {"semantics": "beta-sum", "delay_handling": True},
 }
-PAPER_VARIANTS = {
-    "hero": {},
-    "no refinement": {"alignment": "none"},
-    "no delay handling": {"delay_handling": False},
-    "neither": {"alignment": "none", "delay_handling": False},
-    **{rule: {"geometry": rule} for rule in ("mean-box", "product-of-experts", "max-score")},
-    "beta-sum, no reliability": {"reliability": False},
-    "score-mean": {"semantics": "score-mean"},
-    "score-mean, no reliability": {"semantics": "score-mean", "reliability": False},
+FAULTS = {
+    fault: Disturbance(fault=fault) for fault in ("silent", "random", "shifted", "boastful", "phantoms")
 }
 
 
@@ -77,10 +71,7 @@ def main(
             {name: pipeline("hero-plus", **c) for name, c in ABLATIONS.items()},
             some("clean", "drift+delay", "severe"),
         ),
-        "paper": (
-            {name: pipeline("hero", **c) for name, c in PAPER_VARIANTS.items()},
-            some("clean", "drift+delay"),
-        ),
+        "faults": (ours | {"hero-plus, no distrust": pipeline("hero-plus", distrust=False)}, FAULTS),
         "wire": (
             ours
             | {f"{name}, no wire": replace(p, wire=False) for name, p in ours.items()}

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scenes import cars, crowd, message
 
-from hero_v2x import MessageError, Pose, decode, encode
+from hero_v2x import MessageError, Pose, Sender, decode, encode
 from hero_v2x.arrays import boxes_of
 from hero_v2x.geometry.poses import wrap_angle
 from hero_v2x.messages.wire import FIELDS
@@ -146,3 +146,10 @@ def test_any_bytes_give_a_message_or_our_own_error(data):
     assert np.isfinite(boxes_of(decoded.proposals)).all()
     assert (boxes_of(decoded.proposals)[:, 3:6] > 0).all()
     assert np.isfinite([decoded.time, *decoded.pose]).all()
+
+
+def test_a_sender_leaves_out_boxes_that_no_one_tile_holds():
+    sender, places = Sender(1), [(x, 10 * i) for i, x in enumerate((-3000, -3000, -1200, 0))]
+    sent = decode(sender.encode(message(1, cars(*places))))
+    assert sent.proposals["x"] == pytest.approx([-3000, -3000], abs=0.01)
+    assert sender.out_of_range == 2

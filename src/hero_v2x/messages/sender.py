@@ -87,8 +87,12 @@ class Sender:
         best = carried[
             (-joint_score(carried["alpha_pos"], carried["alpha_neg"])).argsort(kind="stable")[:capacity]
         ]
-        self.out_of_range += len(proposals) - len(carried)
         self.over_budget += len(carried) - len(best)
+        self.out_of_range += len(proposals) - len(carried)
+        # Leaving boxes out moves the tile that the rest are sent relative to.
+        while not (fits := fits_wire(best)).all():
+            self.out_of_range += int((~fits).sum())
+            best = best[fits]
         return encode(replace(message, proposals=best))
 
 

@@ -1,35 +1,38 @@
 """`hero benchmark`."""
 
-from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any, get_args
+from typing import Annotated, Any
 
-from cyclopts import Parameter, validators
+from cyclopts import Parameter
 
 from hero_v2x import __version__
 from hero_v2x.cli.console import figure, note, print_json, print_table, progress
-from hero_v2x.cli.flags import Json
-from hero_v2x.cli.options import PipelineOptions
+from hero_v2x.cli.flags import SEVERAL, Json, Output, Seeds
+from hero_v2x.cli.options import PipelineOptions, WorkerFlags
 from hero_v2x.cli.score import note_unlabelled
-from hero_v2x.evaluation.benchmark import run_benchmark
+from hero_v2x.evaluation.benchmark import Benchmark
 from hero_v2x.evaluation.disturbance import CONDITIONS, ConditionName, Disturbance
 from hero_v2x.evaluation.scoring import ScoreSettings
-from hero_v2x.fusion.settings import FusionSettings, Method
+from hero_v2x.evaluation.variants import line_up
+from hero_v2x.fusion.settings import Method
 from hero_v2x.recordings.storage import read_recording
-
-_SEVERAL = Parameter(consume_multiple=True, negative="")
+from hero_v2x.report.benchmark import benchmark_report
+from hero_v2x.report.folder import check_folder, write_report
 
 
 def benchmark(
     recording: Path,
     /,
     *,
-    methods: Annotated[list[Method] | None, _SEVERAL] = None,
-    conditions: Annotated[list[ConditionName] | None, _SEVERAL] = None,
-    seeds: Annotated[int, Parameter(validator=validators.Number(gte=1))] = 5,
+    output: Output = Path("hero-benchmark"),
+    report: bool = True,
+    methods: Annotated[list[Method] | None, SEVERAL] = None,
+    conditions: Annotated[list[ConditionName] | None, SEVERAL] = None,
+    seeds: Seeds = 5,
     custom: Annotated[Disturbance | None, Parameter(name="*", group="A condition of your own")] = None,
     scoring: Annotated[ScoreSettings | None, Parameter(name="*", group="Scoring")] = None,
     options: PipelineOptions | None = None,
+    workers: WorkerFlags = None,
     json: Json = False,
 ) -> None:
     """Compare methods under pose error, delay and loss.
@@ -38,53 +41,39 @@ def benchmark(
     ----------
     recording
         A recording with truth.
+    output
+        The folder for the report, its tables and its plots.
+    report
+        Whether to write the report, and run its curves against noise, delay and bytes.
     methods
-        By default all, or the baselines and --method. Changed steps do not touch a baseline unless it is --method.
+        By default all. --method with any step changed, such as a rule of your own, gets a row beside them.
     conditions
         By default all six, or only your own if you describe one.
-    seeds
-        How many seeds to run, counting from 0.
     """
-    pipeline, scoring = (options or PipelineOptions()).pipeline(), scoring or ScoreSettings()
-    asked = ["ego", "nms", pipeline.fusion.method] if "method" in pipeline.fusion.model_fields_set else None
-    pipelines = {}
-    for method in methods or asked or get_args(Method):
-        plain = FusionSettings(
-            method=method, **pipeline.fusion.model_dump(include={"nms_iou", "max_age", "mark_ego"})
-        )
-        chosen = (
-            plain
-            if plain.is_baseline and method != pipeline.fusion.method
-            else pipeline.fusion.model_copy(update={"method": method})
-        )
-        pipelines[str(method)] = replace(pipeline, fusion=chosen)
     disturbances = {name: CONDITIONS[name] for name in conditions or ([] if custom else CONDITIONS)}
     if custom:
         disturbances["custom"] = custom
-    source = read_recording(recording)
+    pipelines = line_up((options or PipelineOptions()).pipeline(), methods)
+    plan = Benchmark(pipelines, disturbances, range(seeds), scoring or ScoreSettings(), trends=report)
+    if report:
+        check_folder(output)
+    source, name = read_recording(recording), recording.resolve().name
     note_unlabelled(source)
-    with progress("Benchmarking") as report:
-        rows = run_benchmark(source, pipelines, disturbances, range(seeds), scoring, report)
-    if left_out := max(row["left_out"] for row in rows):
+    with progress("Benchmarking") as tell:
+        outcome = plan.run(source, workers, tell)
+    if left_out := max(row["left_out"] for row in outcome.rows):
         note(
             f"Senders left out up to {left_out:.0f} proposals a run: over budget, or beyond the wire's range."
         )
     if json:
-        print_json(
-            {
-                "hero_v2x": __version__,
-                "recording": recording.name,
-                "methods": {name: pipeline.describe() for name, pipeline in pipelines.items()},
-                "conditions": {name: condition.model_dump() for name, condition in disturbances.items()},
-                "scoring": scoring.model_dump(),
-                "results": rows,
-            }
-        )
+        print_json({"hero_v2x": __version__, "recording": name, **outcome.describe()})
     else:
         print_results(
-            f"{recording.name}: {scoring}; mean and standard deviation over {seeds} seed(s) where random",
-            rows,
+            f"{name}: {plan.scoring}; mean and standard deviation over {seeds} seed(s) where random",
+            outcome.rows,
         )
+    if report:
+        note(f"Report: {write_report(benchmark_report(outcome, name), output)}")
 
 
 def print_results(title: str, rows: list[dict[str, Any]]) -> None:
@@ -106,5 +95,6 @@ def print_results(title: str, rows: list[dict[str, Any]]) -> None:
             ]
             for row in sorted(rows, key=lambda row: conditions.index(row["condition"]))
         ),
+        left=(0, 1),
     )
     print("no ego: AP50/AP70 without the ego vehicle. boxes: a frame. bytes: a message.")

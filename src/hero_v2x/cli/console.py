@@ -1,16 +1,18 @@
 """What commands print: results on standard output, progress and notes on standard error."""
 
-import json
 import math
 import sys
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
 from rich.console import Console
 from rich.progress import Progress
 from rich.table import Table
+
+from hero_v2x.report import content
+from hero_v2x.report.text import to_json, visible
 
 Item = TypeVar("Item")
 
@@ -29,18 +31,33 @@ def figure(value: float, digits: int = 3) -> str:
 
 def print_json(result: Any) -> None:
     """Print strict JSON: an undefined figure is null."""
-    print(json.dumps(_defined(result), indent=2))
+    print(to_json(result))
 
 
-def print_table(title: str, headers: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
-    """Print a table whose cells are never read as markup, nor cut to fit."""
+def print_table(
+    title: str, headers: Sequence[str], rows: Iterable[Sequence[str]], left: Container[int] = (0,)
+) -> None:
+    """Print a table whose cells are never read as markup, nor cut to fit. `left` are the columns of text."""
     table = Table(box=None, pad_edge=False)
     for i, header in enumerate(headers):
-        table.add_column(header, justify="right" if i else "left")
+        table.add_column(visible(header), justify="left" if i in left else "right")
     for row in rows:
-        table.add_row(*(cell if cell.isprintable() else repr(cell) for cell in row))
-    print(title)
+        table.add_row(*map(visible, row))
+    print(visible(title))
     Console(markup=False, emoji=False, highlight=False, width=1000).print(table)
+
+
+def print_report_table(table: content.Table) -> None:
+    """Print one of a report's tables, with its note."""
+    from hero_v2x.report.tables import headers, lay_out
+
+    layout = lay_out(table)
+    rows = ([cell.text for cell in row] for block in layout.blocks for row in block)
+    print_table(
+        table.title, headers(table), rows, [i for i, numeric in enumerate(layout.numeric) if not numeric]
+    )
+    if table.note:
+        print(visible(table.note))
 
 
 @contextmanager
@@ -67,11 +84,3 @@ def reporting(items: Iterable[Item], total: int, report: Callable[[int, int], No
     for done, item in enumerate(items, 1):
         report(done, total)
         yield item
-
-
-def _defined(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _defined(item) for key, item in value.items()}
-    if isinstance(value, (list, tuple)):
-        return [_defined(item) for item in value]
-    return None if isinstance(value, float) and not math.isfinite(value) else value

@@ -3,12 +3,16 @@
 from pathlib import Path
 from typing import Annotated
 
-from cyclopts import Parameter
+from cyclopts import Parameter, validators
 
 from hero_v2x.errors import InputError
 
 Output = Annotated[Path, Parameter(name=["--output", "-o"])]
 Json = Annotated[bool, Parameter(name="--json", negative="", help="Print the result as JSON.")]
+Seeds = Annotated[
+    int, Parameter(validator=validators.Number(gte=1), help="How many seeds to run, counting from 0.")
+]
+SEVERAL = Parameter(consume_multiple=True, negative="")
 
 
 def protect(output: Path, *inputs: Path | None) -> None:

@@ -1,5 +1,6 @@
 """Options that several commands share, from flags and from a TOML file."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, TypeVar
@@ -8,6 +9,7 @@ from cyclopts import Parameter
 from pydantic import ValidationError
 
 from hero_v2x.errors import InputError
+from hero_v2x.evaluation.workers import Workers
 from hero_v2x.fusion.calibration import Calibration
 from hero_v2x.fusion.settings import FusionSettings
 from hero_v2x.messages.sender import SenderSettings
@@ -15,6 +17,7 @@ from hero_v2x.recordings.replay import Pipeline
 from hero_v2x.stored import Changes, Stored, explain, merge, read_changes
 
 Settings = TypeVar("Settings", bound=Stored)
+WorkerFlags = Annotated[Workers | None, Parameter(name="*", group="Workers")]
 
 
 @Parameter(name="*")
@@ -39,7 +42,7 @@ class PipelineOptions:
 
     def pipeline(self) -> Pipeline:
         """The flags over the file, over the defaults."""
-        tables = self._tables()
+        tables = read_tables(self.settings, ("fusion", "sender"))
         return Pipeline(
             self._merge(self.fusion, tables.get("fusion", {})),
             self._merge(self.sender, tables.get("sender", {})),
@@ -48,17 +51,18 @@ class PipelineOptions:
             self.wire,
         )
 
-    def _tables(self) -> Changes:
-        tables = read_changes(self.settings)
-        for name, table in tables.items():
-            if name not in ("fusion", "sender") or not isinstance(table, dict):
-                raise InputError(
-                    f"{self.settings}: {name!r} is unknown here; put options under [fusion] or [sender]"
-                )
-        return tables
-
     def _merge(self, flags: Settings, table: Changes) -> Settings:
         try:
             return flags.model_validate(merge(table, flags.model_dump(exclude_unset=True)))
         except ValidationError as error:
             raise InputError(f"{self.settings}: {explain(error)}") from error
+
+
+def read_tables(path: Path | None, tables: Sequence[str], keys: Sequence[str] = ()) -> Changes:
+    """A settings file that holds only these tables, and these keys at its top."""
+    changes = read_changes(path)
+    for name, table in changes.items():
+        if name not in keys and (name not in tables or not isinstance(table, dict)):
+            places = " or ".join(f"[{table}]" for table in tables)
+            raise InputError(f"{path}: {name!r} is unknown here; put options under {places}")
+    return changes

@@ -1,16 +1,97 @@
 """Methods by conditions by seeds, on one recording."""
 
-import time
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
-from hero_v2x.evaluation.disturbance import Disturbance, disturb
-from hero_v2x.evaluation.scoring import Scorer, ScoreSettings
-from hero_v2x.recordings.fused import FusedTable
+from hero_v2x.evaluation.cases import Case, Result, run_cases
+from hero_v2x.evaluation.disturbance import Disturbance
+from hero_v2x.evaluation.scoring import ScoreSettings
+from hero_v2x.evaluation.workers import Workers
+from hero_v2x.messages.wire import OVERHEAD_BYTES, PROPOSAL_BYTES
+from hero_v2x.progress import Progress
 from hero_v2x.recordings.recording import Recording
-from hero_v2x.recordings.replay import Pipeline, Progress, Traffic
+from hero_v2x.recordings.replay import Pipeline
+
+SIGMAS = (0.0, 0.2, 0.6, 1.0, 2.0)
+DELAYS = (0.0, 0.1, 0.2, 0.3, 0.5, 0.8)
+_BUDGET_SHARES = (0.125, 0.25, 0.5, 0.75, 1.0)  # of the boxes in a well-filled message
+
+
+@dataclass(frozen=True)
+class Benchmark:
+    """Named pipelines under named conditions."""
+
+    pipelines: Mapping[str, Pipeline]
+    conditions: Mapping[str, Disturbance]
+    seeds: Sequence[int] = range(5)
+    scoring: ScoreSettings = field(default_factory=ScoreSettings)
+    trends: bool = True
+    """Whether to run each method along sigma, delay and byte budget too, changing one at a time."""
+
+    def run(
+        self,
+        recording: Recording,
+        workers: Workers | None = None,
+        progress: Progress = lambda done, total: None,
+    ) -> "Outcome":
+        """A condition with nothing random in it runs once."""
+        cases: dict[tuple[str, str, Any], Case] = {}
+        for method, pipeline in self.pipelines.items():
+            clean = Case(pipeline, scoring=self.scoring)
+            for name, condition in self.conditions.items():
+                cases["condition", method, name] = replace(clean, disturbance=condition)
+            if self.trends:
+                cases |= {(axis, method, value): case for axis, value, case in _trends(clean, recording)}
+        groups: dict[str, dict[str, dict[Any, Result]]] = {}
+        for (axis, method, value), result in run_cases(
+            recording, cases, self.seeds, workers, progress
+        ).items():
+            groups.setdefault(axis, {}).setdefault(method, {})[value] = result
+        return Outcome(self, groups.pop("condition", {}), groups)
+
+    def describe(self) -> dict[str, Any]:
+        """The options, to store with a result."""
+        return {
+            "methods": {name: pipeline.describe() for name, pipeline in self.pipelines.items()},
+            "conditions": {name: condition.model_dump() for name, condition in self.conditions.items()},
+            "seeds": [*self.seeds],
+            "scoring": self.scoring.model_dump(),
+        }
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What a benchmark found."""
+
+    benchmark: Benchmark
+    results: dict[str, dict[str, Result]]
+    """By method and condition."""
+    trends: dict[str, dict[str, dict[Any, Result]]]
+    """By `sigma`, `delay` or `max_bytes`, then by method and by that option's value."""
+
+    @property
+    def rows(self) -> list[dict[str, Any]]:
+        """A row for each method and condition: each figure's mean over the seeds, AP's spread, and every run."""
+        return [
+            {"method": method, "condition": condition, **result.figures}
+            for method, results in self.results.items()
+            for condition, result in results.items()
+        ]
+
+    def describe(self) -> dict[str, Any]:
+        """The options and every figure."""
+        trends = {
+            axis: [
+                {"method": method, axis: value, **result.figures}
+                for method, results in methods.items()
+                for value, result in results.items()
+            ]
+            for axis, methods in self.trends.items()
+        }
+        return {**self.benchmark.describe(), "results": self.rows, "trends": trends}
 
 
 def run_benchmark(
@@ -20,41 +101,23 @@ def run_benchmark(
     seeds: Sequence[int] = range(5),
     scoring: ScoreSettings | None = None,
     progress: Progress = lambda done, total: None,
+    workers: Workers | None = None,
 ) -> list[dict[str, Any]]:
-    """A row for each method and condition: each figure's mean over the seeds, AP's spread, and every run.
-
-    A condition with nothing random in it runs once. Methods see the disturbed recording, and nothing else.
-    """
-    seeds_of = {name: seeds if condition.is_random else seeds[:1] for name, condition in conditions.items()}
-    done, total = 0, len(pipelines) * sum(map(len, seeds_of.values()))
-    rows = []
-    for method, pipeline in pipelines.items():
-        scorer, prepared = Scorer(recording, pipeline.ego, scoring), pipeline.prepare(recording)
-        for name, condition in conditions.items():
-            runs = []
-            for seed in seeds_of[name]:
-                runs.append(_run(pipeline, disturb(prepared, condition, seed, pipeline.ego), scorer))
-                progress(done := done + 1, total)
-            means = {key: float(np.mean([run[key] for run in runs])) for key in runs[0]}
-            spreads = {
-                f"{key}_std": float(np.std([run[key] for run in runs])) for key in ("ap30", "ap50", "ap70")
-            }
-            by_seed = [{"seed": seed, **run} for seed, run in zip(seeds_of[name], runs, strict=True)]
-            rows.append({"method": method, "condition": name, **means, **spreads, "runs": by_seed})
-    return rows
+    """Only the `rows` of a benchmark."""
+    benchmark = Benchmark(pipelines, conditions, seeds, scoring or ScoreSettings(), trends=False)
+    return benchmark.run(recording, workers, progress).rows
 
 
-def _run(pipeline: Pipeline, disturbed: Recording, scorer: Scorer) -> dict[str, float]:
-    traffic, start = Traffic(), time.perf_counter()
-    fused = FusedTable.collect(pipeline.replay(disturbed, traffic))
-    seconds = time.perf_counter() - start
-    summary = scorer.summary(fused.detections())
-    without_ego = {f"{key}_without_ego": value for key, value in summary.pop("without_ego").items()}
-    return {
-        **summary,
-        **without_ego,
-        "bytes_per_message": traffic.bytes_per_message,
-        "left_out": traffic.left_out.total(),
-        "rejected": traffic.rejected.total(),
-        "seconds": seconds,
-    }
+def _trends(clean: Case, recording: Recording) -> list[tuple[str, float | None, Case]]:
+    def budgeted(budget: int | None) -> Case:
+        sender = clean.pipeline.sender.model_copy(update={"max_bytes": budget})
+        return replace(clean, pipeline=replace(clean.pipeline, sender=sender))
+
+    shared = np.delete(np.diff(recording.offsets), recording.ego_rows(clean.pipeline.ego))
+    full = np.quantile(shared, 0.75) if len(shared) else 0
+    budgets = sorted({OVERHEAD_BYTES + PROPOSAL_BYTES * round(share * full) for share in _BUDGET_SHARES})
+    return [
+        *(("sigma", sigma, replace(clean, disturbance=Disturbance(sigma=sigma))) for sigma in SIGMAS),
+        *(("delay", delay, replace(clean, disturbance=Disturbance(delay=delay))) for delay in DELAYS),
+        *(("max_bytes", budget, budgeted(budget)) for budget in (*budgets, None)),
+    ]

@@ -7,6 +7,8 @@ from hero_v2x.compiled import kernel
 from hero_v2x.geometry.overlap import iou, same_class
 
 THRESHOLDS = {"ap30": 0.3, "ap50": 0.5, "ap70": 0.7}
+RECALLS = (np.arange(400) + 0.5) / 400
+"""Where precision-recall curves are sampled: the middles of equal steps, so that a curve's mean is its AP."""
 
 # An overlap equal to the threshold is a match, and must not be lost to rounding.
 _ROUNDING = 1e-9
@@ -50,6 +52,18 @@ def average_precision(hits: Bools, truth_count: int) -> float:
     """Area under the precision envelope (VOC 2010), for detections in ranking order. NaN with no truth."""
     if truth_count == 0:
         return float("nan")
+    return float(_envelope(hits)[::-1].sum() / truth_count)
+
+
+def precision_envelope(hits: Bools, truth_count: int) -> Floats:
+    """The best precision at each of `RECALLS` or beyond: 0 where that recall is never reached."""
+    if truth_count == 0:
+        return np.full(len(RECALLS), np.nan)
+    envelope = np.append(_envelope(hits), 0.0)
+    return envelope[np.minimum((RECALLS * truth_count).astype(int), len(envelope) - 1)]
+
+
+def _envelope(hits: Bools) -> Floats:
     ranks = np.flatnonzero(hits) + 1
     precision = np.arange(1, len(ranks) + 1) / ranks
-    return float(np.maximum.accumulate(precision[::-1]).sum() / truth_count)
+    return np.maximum.accumulate(precision[::-1])[::-1]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hero_v2x.arrays import Bools, Floats
+from hero_v2x.arrays import Bools, Floats, Ints
 from hero_v2x.geometry.covariance import mahalanobis
 
 ECE_BINS = 15
@@ -13,11 +13,23 @@ CHI2_95 = 5.991464547107979
 
 def calibration_error(scores: Floats, hits: Bools) -> float:
     """Expected calibration error, in 15 equal-count bins, over scores of at least 0.1. NaN with none."""
-    counted = scores >= ECE_MIN_SCORE
-    if not counted.any():
-        return float("nan")
-    gaps = (scores - hits)[counted][scores[counted].argsort(kind="stable")]
-    return float(sum(abs(part.sum()) for part in np.array_split(gaps, ECE_BINS)) / len(gaps))
+    bins = _bins(scores)
+    count = sum(map(len, bins))
+    return float(sum(abs((scores[rows] - hits[rows]).sum()) for rows in bins) / count) if count else np.nan
+
+
+def reliability_bins(scores: Floats, hits: Bools) -> tuple[Floats, Floats]:
+    """The mean score, and the share of hits, in each bin of `calibration_error`. NaN where one is empty."""
+    means = [
+        (scores[rows].mean(), hits[rows].mean()) if len(rows) else (np.nan,) * 2 for rows in _bins(scores)
+    ]
+    confidence, accuracy = np.transpose(means)
+    return confidence, accuracy
+
+
+def _bins(scores: Floats) -> list[Ints]:
+    counted = np.flatnonzero(scores >= ECE_MIN_SCORE)
+    return np.array_split(counted[scores[counted].argsort(kind="stable")], ECE_BINS)
 
 
 def ellipse_coverage(errors: Floats, var_x: Floats, var_y: Floats, cov_xy: Floats) -> float:

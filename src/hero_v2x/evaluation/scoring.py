@@ -6,10 +6,10 @@ from typing import Any, Literal, Self
 import numpy as np
 from pydantic import model_validator
 
-from hero_v2x.arrays import Bools, Ints, offsets_of
+from hero_v2x.arrays import Bools, Floats, Ints, offsets_of
 from hero_v2x.errors import InputError
-from hero_v2x.evaluation.precision import THRESHOLDS, average_precision, match
-from hero_v2x.evaluation.reliability import calibration_error, ellipse_coverage
+from hero_v2x.evaluation.precision import THRESHOLDS, average_precision, match, precision_envelope
+from hero_v2x.evaluation.reliability import calibration_error, ellipse_coverage, reliability_bins
 from hero_v2x.evaluation.truth import Truth, truth_seen_from
 from hero_v2x.geometry.boxes import Window, own_vehicles
 from hero_v2x.recordings.fused import Detections
@@ -33,6 +33,8 @@ class ScoreSettings(Stored):
     """X_MIN X_MAX Y_MIN Y_MAX in the ego frame. Boxes and truth count only if they are wholly inside."""
     heights: tuple[float, float] | None = None
     """Z_MIN Z_MAX, likewise."""
+    truth_heights: bool = True
+    """Whether `heights` crops the truth too. The published protocol for DAIR-V2X crops only the boxes."""
 
     @model_validator(mode="after")
     def _check_window(self) -> Self:
@@ -43,6 +45,8 @@ class ScoreSettings(Stored):
     def __str__(self) -> str:
         bounds = " ".join(f"{bound:g}" for bound in self.region)
         window = f"window {bounds}" if self.window or self.heights else "no window"
+        if self.heights and not self.truth_heights:
+            window += " (truth at any height)"
         return f"{self.order} order, {'3D' if self.iou == '3d' else 'ground-plane'} IoU, {window}"
 
     @property
@@ -58,14 +62,16 @@ class Scorer:
         self.settings = settings or ScoreSettings()
         rows = recording.ego_rows(ego)
         self._names = recording.labels
-        self._scored = recording.labelled()[recording.frames["sequence"][rows]]
+        self._sequences = recording.frames["sequence"][rows]
+        self._scored = recording.labelled()[self._sequences]
         self._unlabelled = recording.unlabelled()
         truth = truth_seen_from(recording, rows, rows)
-        self._truth = truth.keep(self.settings.region.holds(truth.boxes))
+        region = self.settings.region if self.settings.truth_heights else Window(*self.settings.region[:4])
+        self._truth = truth.keep(region.holds(truth.boxes))
 
     def summary(self, detections: Detections) -> dict[str, Any]:
         """AP, boxes a frame, calibration error and coverage, and AP without the ego vehicle."""
-        return self._summary(self.match(detections))
+        return self.summarise(self.match(detections))
 
     def report(self, detections: Detections) -> dict[str, Any]:
         """The `summary`, with results by class and distance, and the settings."""
@@ -73,7 +79,7 @@ class Scorer:
         found, truth = matches.detections, matches.truth
         ranges = np.hypot(*found.boxes[:, :2].T), np.hypot(*truth.boxes[:, :2].T)
         return {
-            **self._summary(matches),
+            **self.summarise(matches),
             "by_class": {
                 self._names[label] or "unknown": matches.within(found.labels == label, truth.labels == label)
                 for label in np.unique(truth.labels).tolist()
@@ -100,7 +106,16 @@ class Scorer:
         matches = match_frames(detections.take(counted), self._truth, len(self._scored), self.settings)
         return replace(matches, rows=np.flatnonzero(counted)[matches.rows])
 
-    def _summary(self, matches: "Matches") -> dict[str, Any]:
+    def leaving_out(self, matches: "Matches") -> dict[str, list[float]]:
+        """At each threshold, AP with each scored sequence left out in turn: the jackknife's estimates."""
+        found, true = self._sequences[matches.detections.frames], self._sequences[matches.truth.frames]
+        rests = [
+            matches.within(found != one, true != one) for one in np.unique(self._sequences[self._scored])
+        ]
+        return {f"{name}_leaving_out": [rest[name] for rest in rests] for name in THRESHOLDS}
+
+    def summarise(self, matches: "Matches") -> dict[str, Any]:
+        """The `summary` of detections that are matched already."""
         found, truth = matches.detections, matches.truth
         claims = matches.claims[_AT_50]
         placed = (claims >= 0) & ~np.isnan(found.covariances[:, 0])
@@ -140,6 +155,15 @@ class Matches:
             name: average_precision(claims[self.ranking] >= 0, len(self.truth.boxes))
             for name, claims in zip(THRESHOLDS, self.claims, strict=True)
         }
+
+    def curves(self) -> dict[str, Floats]:
+        """Precision at each of `RECALLS`, by threshold, and the `confidence` and `accuracy` of the ECE's bins."""
+        curves = {
+            name: precision_envelope(claims[self.ranking] >= 0, len(self.truth.boxes))
+            for name, claims in zip(THRESHOLDS, self.claims, strict=True)
+        }
+        confidence, accuracy = reliability_bins(self.detections.scores, self.claims[_AT_50] >= 0)
+        return curves | {"confidence": confidence, "accuracy": accuracy}
 
     def within(self, detections: Bools, truth: Bools) -> dict[str, float]:
         """AP of a group. A matched detection belongs where its truth does, so borders cost nothing."""

@@ -1,0 +1,166 @@
+"""Plots as SVG and PDF, at the width of a paper's column or page."""
+
+import io
+import math
+import warnings
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from matplotlib import font_manager, style
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.text import Text
+
+from hero_v2x.report.content import Panel, Plot
+from hero_v2x.report.text import visible
+
+COLUMN_INCHES, PAGE_INCHES = 3.5, 7.16
+"""Those of IEEE's two-column papers."""
+
+# Okabe and Ito's colours, which stay apart with any colour blindness. Markers and dashes repeat them for print.
+_METHODS = {
+    "ego": {"color": "#666666", "marker": "x", "linestyle": ":"},
+    "nms": {"color": "#E69F00", "marker": "s", "linestyle": "--"},
+    "hero": {"color": "#009E73", "marker": "^", "linestyle": "-."},
+    "hero-plus": {"color": "#0072B2", "marker": "o", "linestyle": "-"},
+}
+_COLOURS = ("#D55E00", "#CC79A7", "#56B4E9", "#000000")
+_MARKERS, _DASHES = "DvP*<>h", ("-", "--", ":")
+_MOST_MARKED = 20
+_POINTS = 7.5
+_STYLE = {
+    "font.size": _POINTS,
+    "font.family": ["DejaVu Sans", "sans-serif"],
+    "text.parse_math": False,
+    "axes.titlesize": 8,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.linewidth": 0.6,
+    "axes.grid": True,
+    "axes.formatter.useoffset": False,
+    "grid.color": "#e6e6e6",
+    "grid.linewidth": 0.5,
+    **{
+        f"{axis}tick.{key}": value
+        for axis in "xy"
+        for key, value in (("major.size", 2), ("major.width", 0.6))
+    },
+    "lines.linewidth": 1.2,
+    "lines.markersize": 3,
+    "legend.frameon": False,
+    "pdf.fonttype": 42,  # publishers refuse Type 3
+    "svg.fonttype": "none",
+    "svg.hashsalt": "hero",
+}
+
+
+class Drawn(NamedTuple):
+    """A plot's files. The same plot gives the same bytes."""
+
+    svg: bytes
+    pdf: bytes
+    inches: tuple[float, float]
+
+
+def draw_all(plots: Sequence[Plot]) -> dict[str, Drawn]:
+    """By name. A series looks the same in all of them."""
+    looks = _looks([*dict.fromkeys(name for plot in plots for name in _names(plot))])
+    with style.context(["default", _STYLE]):
+        return {plot.name: _save(_figure(plot, looks)) for plot in plots}
+
+
+def _looks(names: list[str]) -> dict[str, dict[str, str]]:
+    colours = [*_COLOURS, *(look["color"] for name, look in reversed(_METHODS.items()) if name not in names)]
+    return _METHODS | {
+        name: {
+            "color": colours[i % len(colours)],
+            "marker": _MARKERS[i % len(_MARKERS)],
+            "linestyle": _DASHES[i // len(colours) % len(_DASHES)],
+        }
+        for i, name in enumerate(name for name in names if name not in _METHODS)
+    }
+
+
+def _names(plot: Plot) -> list[str]:
+    return [*dict.fromkeys(series.name for panel in plot.panels for series in panel.series)]
+
+
+def _figure(plot: Plot, looks: Mapping[str, Any]) -> Figure:
+    """Margins are fixed, in inches: letting Matplotlib find them would triple the time."""
+    count, names = len(plot.panels), _names(plot)
+    columns = 2 if count == 4 else min(count, 3)
+    rows, width = math.ceil(count / columns), COLUMN_INCHES if count == 1 else PAGE_INCHES
+    labels = [visible(name) for name in names]
+    entry = 0.55 + 0.62 * _POINTS / 72 * max(map(len, labels), default=0)
+    across = max(1, min(len(names), int(width / entry)))
+    top, bottom, gap, high = 0.32 + 0.17 * math.ceil(len(names) / across), 0.42, 0.5, 1.75
+    height = top + bottom + rows * high + (rows - 1) * gap
+    figure = Figure((width, height))
+    grid = figure.add_gridspec(
+        rows,
+        columns,
+        left=0.52 / width,
+        right=1 - 0.12 / width,
+        bottom=bottom / height,
+        top=1 - top / height,
+        wspace=0.06 * columns + 0.03,
+        hspace=gap / high,
+    )
+    for i, panel in enumerate(plot.panels):
+        axes = figure.add_subplot(grid[i])
+        _draw(axes, plot, panel, looks)
+        axes.set(
+            xlabel=visible(plot.x_label) * (i >= count - columns),
+            ylabel=visible(plot.y_label) * (i % columns == 0),
+        )
+    marked = any(_is_marked(series.x) for panel in plot.panels for series in panel.series)
+    handles = [Line2D([], [], **looks[name] | ({} if marked else {"marker": ""})) for name in names]
+    figure.legend(handles, labels, loc="upper center", ncols=across, handlelength=2.6, borderaxespad=0.2)
+    return figure
+
+
+def _draw(axes: Axes, plot: Plot, panel: Panel, looks: Mapping[str, Any]) -> None:
+    axes.set_title(visible(panel.title), y=1, pad=5)
+    if plot.diagonal:
+        axes.plot([0, 1], [0, 1], color="#bbbbbb", linewidth=0.7)
+    for series in panel.series:
+        look = looks[series.name] | ({} if _is_marked(series.x) else {"marker": ""})
+        y = np.array(series.y, float)
+        if series.x is None:
+            axes.axhline(y[0], **look)
+            continue
+        axes.plot(series.x, y, **look)
+        if series.spread is not None and any(series.spread):
+            band = y - series.spread, y + series.spread
+            axes.fill_between(series.x, *band, color=look["color"], alpha=0.18, linewidth=0)
+    if labelled := [series for series in panel.series if series.label]:
+        handles = [Line2D([], [], **looks[series.name] | {"marker": ""}) for series in labelled]
+        texts = [visible(series.label) for series in labelled]
+        corner = "upper left" if plot.diagonal else "lower left"
+        axes.legend(
+            handles, texts, loc=corner, fontsize=6.5, labelspacing=0.2, borderpad=0.2, handletextpad=0.5
+        )
+    if plot.unit_square:
+        ticks = [0, 0.25, 0.5, 0.75, 1]
+        axes.set(xlim=(0, 1), ylim=(0, 1.02), xticks=ticks, yticks=ticks)
+        axes.xaxis.set_major_formatter("{x:g}")
+        axes.yaxis.set_major_formatter("{x:g}")
+
+
+def _is_marked(x: Sequence[float] | None) -> bool:
+    return x is not None and len(x) <= _MOST_MARKED
+
+
+def _save(figure: Figure) -> Drawn:
+    svg, pdf = io.BytesIO(), io.BytesIO()
+    with warnings.catch_warnings():
+        # The SVG holds text, for which its reader finds a font.
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+        figure.savefig(svg, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
+    known = font_manager.get_font(font_manager.findfont("DejaVu Sans")).get_charmap()
+    for text in figure.findobj(Text):
+        text.set_text("".join(c if ord(c) in known else f"<U+{ord(c):04X}>" for c in text.get_text()))
+    figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
+    return Drawn(svg.getvalue(), pdf.getvalue(), (figure.get_figwidth(), figure.get_figheight()))

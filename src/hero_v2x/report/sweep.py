@@ -1,0 +1,118 @@
+"""The report of a sweep."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import islice
+from typing import Any
+
+from hero_v2x.evaluation.cases import Result
+from hero_v2x.evaluation.sweep import Point, Sweep
+from hero_v2x.evaluation.variants import spell
+from hero_v2x.report.charts import LABELS, SHOWN, by_size, precision_plot, reliability_plot, trend_plot
+from hero_v2x.report.content import Cell, Column, Plot, Report, Section, Table
+from hero_v2x.report.figures import FIGURES, FIGURES_NOTE, facts, runs_table
+
+_MOST_LINES, _MOST_PANELS = 10, 6
+
+
+def sweep_report(sweep: Sweep, points: Sequence[Point], recording: str) -> Report:
+    """Every point in a table, and AP against each option whose values are numbers."""
+    numeric = [axis for axis in sweep.axes if all(_is_number(p.options.get(axis)) for p in points)]
+    panels = _panels(points, numeric)
+    shown = [f"These are the first {_MOST_PANELS} combinations of {', '.join(numeric)}."]
+    settings = {"recording": recording, **sweep.describe()}
+    rows = sweep_rows(sweep, points)
+    sections = [
+        Section("Trends", [], [_trend(points, axis, numeric) for axis in numeric]),
+        Section("Results", [], [sweep_table(sweep, points)]),
+        Section(
+            "Precision and recall",
+            shown * (len({_label(p.options, numeric) for p in points} - {""}) > _MOST_PANELS),
+            [precision_plot(panels, key) for key in SHOWN],
+        ),
+        Section("Reliability", [], [reliability_plot(panels)]),
+    ]
+    return Report(
+        f"Sweep on {recording}",
+        f"{len(points)} combinations of {', '.join(['method', *sweep.axes])}.",
+        facts(rows[0], sweep.base, sweep.seeds, sweep.scoring),
+        [section for section in sections if section.items],
+        settings,
+        {**settings, "results": rows},
+        data=[runs_table(rows, ("method", *sweep.axes))],
+    )
+
+
+def sweep_rows(sweep: Sweep, points: Sequence[Point]) -> list[dict[str, Any]]:
+    """Each point's options and figures. An option is None where it is unset, or does not apply."""
+    return [dict.fromkeys(("method", *sweep.axes)) | p.options | p.result.figures for p in points]
+
+
+def sweep_table(sweep: Sweep, points: Sequence[Point]) -> Table:
+    """A row for each point."""
+
+    def cell(value: Any) -> Cell:
+        return spell(value) if isinstance(value, bool) else value
+
+    names = (*sweep.axes, "method")
+    rows = [[cell(row[key]) for key in (*names, *FIGURES)] for row in sweep_rows(sweep, points)]
+    columns = [
+        *(Column(name, None) for name in names),
+        *(Column(c.name, c.digits, c.group) for c in FIGURES.values()),
+    ]
+    note = f"{FIGURES_NOTE} A dash for an option means that it is unset, or does not apply."
+    return Table("sweep", f"Every combination; {sweep.scoring}", columns, rows, note)
+
+
+def _is_number(value: Any) -> bool:
+    return value is None or (isinstance(value, (int, float)) and not isinstance(value, bool))
+
+
+def _label(options: Mapping[str, Any], names: Iterable[str]) -> str:
+    return ", ".join(f"{name}={spell(options[name])}" for name in names if name in options)
+
+
+def _line(point: Point, numeric: Sequence[str]) -> str:
+    """The method, with the options that are choices and not numbers."""
+    choices = _label(point.options, [name for name in point.options if name not in ("method", *numeric)])
+    return ", ".join(filter(None, (point.options["method"], choices)))
+
+
+def _agrees(point: Point, values: Mapping[str, Any]) -> bool:
+    return all(point.options.get(name, value) == value for name, value in values.items())
+
+
+def _trend(points: Sequence[Point], axis: str, numeric: Sequence[str]) -> Plot:
+    first = max(points, key=lambda point: len(point.options)).options
+    held = {name: first[name] for name in numeric if name != axis}
+    lines: dict[str, list[Point]] = {}
+    for point in points:
+        if _agrees(point, held):
+            lines.setdefault(_line(point, numeric), []).append(point)
+
+    def trend(line: list[Point]) -> Mapping[float, Result] | Result:
+        if axis == "max_bytes":
+            return by_size(point.result for point in line)
+        values = {p.options[axis]: p.result for p in line if p.options.get(axis) is not None}
+        return values or line[0].result
+
+    notes = [
+        f"At {_label(held, held)}." * bool(held),
+        "Bands are one standard deviation over the seeds. A level line is a method that the option does not touch.",
+        f"These are the first {_MOST_LINES} of {len(lines)} lines." * (len(lines) > _MOST_LINES),
+    ]
+    shown = {name: trend(line) for name, line in islice(lines.items(), _MOST_LINES)}
+    return trend_plot(
+        axis, f"AP against {axis}", LABELS.get(axis, axis), shown, " ".join(filter(None, notes))
+    )
+
+
+def _panels(points: Sequence[Point], numeric: Sequence[str]) -> dict[str, dict[str, Result]]:
+    """A panel for each of the first combinations of numbers, with a baseline wherever it fits."""
+    whole = [point.options for point in points if all(name in point.options for name in numeric)]
+    places = {_label(options, numeric): {name: options[name] for name in numeric} for options in whole}
+    return {
+        title: dict(
+            islice(((_line(p, numeric), p.result) for p in points if _agrees(p, values)), _MOST_LINES)
+        )
+        for title, values in islice(places.items(), _MOST_PANELS)
+    }

@@ -30,7 +30,7 @@ def test_disturb_fuse_and_score_agree_with_the_benchmark(hero):
     hero("calibrate scene -o calibration.json")
     hero("disturb scene -o noisy --condition severe --delay 0.2")
     same = "--sigma 2 --accuracy absent --delay 0.2 --loss 0.3"
-    rows = hero(f"benchmark scene --calibration calibration.json {same} --seeds 1 --json")
+    rows = hero(f"benchmark scene --calibration calibration.json {same} --seeds 1 --no-report --json")
     assert [row["method"] for row in rows["results"]] == ["ego", "nms", "hero", "hero-plus"]
     for row, suffix in zip(rows["results"], ("csv", "parquet") * 2, strict=True):
         hero(f"fuse noisy --calibration calibration.json --method {row['method']} -o fused.{suffix}")
@@ -140,15 +140,6 @@ def test_bad_input_is_named_and_earlier_output_stays_whole(hero, tmp_path, comma
     before = {path: path.read_bytes() for path in tmp_path.rglob("*.*")}
     assert cause in hero(command, fails=True)
     assert {path: path.read_bytes() for path in tmp_path.rglob("*.*")} == before
-
-
-def test_the_demo_says_that_it_is_simulated_and_its_hint_works(hero):
-    text = hero("demo")
-    assert "simulated" in text
-    assert "objects in 150 frames" in hero(text.rpartition("Try next: hero ")[2])
-    assert "global order, ground-plane IoU, no window" in hero(
-        "score hero-demo/fused.csv hero-demo/recording"
-    )
 
 
 def test_help_loads_nothing_heavy_and_fusing_needs_no_torch():

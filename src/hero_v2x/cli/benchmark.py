@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from cyclopts import Parameter
 
 from hero_v2x import __version__
-from hero_v2x.cli.console import figure, note, print_json, print_table, progress
+from hero_v2x.cli.console import figure, note, print_json, print_table, progress, then_report
 from hero_v2x.cli.flags import SEVERAL, Json, Output, Seeds
 from hero_v2x.cli.options import PipelineOptions, WorkerFlags
 from hero_v2x.cli.score import note_unlabelled
@@ -17,7 +17,7 @@ from hero_v2x.evaluation.variants import line_up
 from hero_v2x.fusion.settings import Method
 from hero_v2x.recordings.storage import read_recording
 from hero_v2x.report.benchmark import benchmark_report
-from hero_v2x.report.folder import check_folder, write_report
+from hero_v2x.report.folder import check_folder
 
 
 def benchmark(
@@ -46,7 +46,7 @@ def benchmark(
     report
         Whether to write the report, and run its curves against noise, delay and bytes.
     methods
-        By default all. --method with any step changed, such as a rule of your own, gets a row beside them.
+        By default all. A method with a step changed, such as by a rule of your own, gets a row beside them.
     conditions
         By default all six, or only your own if you describe one.
     """
@@ -65,15 +65,12 @@ def benchmark(
         note(
             f"Senders left out up to {left_out:.0f} proposals a run: over budget, or beyond the wire's range."
         )
-    if json:
-        print_json({"hero_v2x": __version__, "recording": name, **outcome.describe()})
-    else:
-        print_results(
-            f"{name}: {plan.scoring}; mean and standard deviation over {seeds} seed(s) where random",
-            outcome.rows,
-        )
-    if report:
-        note(f"Report: {write_report(benchmark_report(outcome, name), output)}")
+    with then_report(benchmark_report(outcome, name) if report else None, output):
+        if json:
+            print_json({"hero_v2x": __version__, "recording": name, **outcome.describe()})
+        else:
+            title = f"{name}: {plan.scoring}; mean and standard deviation over {seeds} seed(s) where random"
+            print_results(title, outcome.rows)
 
 
 def print_results(title: str, rows: list[dict[str, Any]]) -> None:

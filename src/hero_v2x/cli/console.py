@@ -2,9 +2,11 @@
 
 import math
 import sys
+import textwrap
 import time
 from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any, TypeVar
 
 from rich.console import Console
@@ -48,16 +50,28 @@ def print_table(
 
 
 def print_report_table(table: content.Table) -> None:
-    """Print one of a report's tables, with its note."""
-    from hero_v2x.report.tables import headers, lay_out
+    """Print one of a report's tables, with its note. A group's heading stands over its first column."""
+    from hero_v2x.report.tables import lay_out
 
-    layout = lay_out(table)
-    rows = ([cell.text for cell in row] for block in layout.blocks for row in block)
-    print_table(
-        table.title, headers(table), rows, [i for i, numeric in enumerate(layout.numeric) if not numeric]
-    )
+    layout, names = lay_out(table), [column.name for column in table.columns]
+    rows = [[cell.text for cell in row] for block in layout.blocks for row in block]
+    groups = [heading for name, width in layout.groups for heading in (name, *[""] * (width - 1))]
+    left = [i for i, numeric in enumerate(layout.numeric) if not numeric]
+    print_table(table.title, groups or names, [names] * bool(groups) + rows, left)
     if table.note:
-        print(visible(table.note))
+        print(textwrap.fill(visible(table.note), 110))
+
+
+@contextmanager
+def then_report(report: content.Report | None, folder: Path) -> Iterator[None]:
+    """Write the report after the block that prints the results, even if a closed pipe ends that early."""
+    from hero_v2x.report.folder import write_report
+
+    try:
+        yield
+    finally:
+        if report:
+            note(f"Report: {visible(str(write_report(report, folder)))}")
 
 
 @contextmanager

@@ -4,11 +4,11 @@ from dataclasses import field, make_dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
-from cyclopts import Parameter
+from cyclopts import Group, Parameter, validators
 
 from hero_v2x import __version__
-from hero_v2x.cli.console import note, print_json, print_report_table, progress
-from hero_v2x.cli.flags import SEVERAL, Json, Output, Seeds
+from hero_v2x.cli.console import print_json, print_report_table, progress, then_report
+from hero_v2x.cli.flags import SEVERAL, Json, Output
 from hero_v2x.cli.options import WorkerFlags, read_tables
 from hero_v2x.cli.score import note_unlabelled
 from hero_v2x.errors import InputError
@@ -18,24 +18,36 @@ from hero_v2x.evaluation.variants import flatten
 from hero_v2x.fusion.calibration import Calibration
 from hero_v2x.recordings.replay import Pipeline
 from hero_v2x.recordings.storage import read_recording
-from hero_v2x.report.folder import check_folder, write_report
+from hero_v2x.report.folder import check_folder
 from hero_v2x.report.sweep import sweep_report, sweep_table
 
 _FIELDS = {name.replace(".", "__"): name for name in OPTIONS}
 _PLURALS = {"method": ["--methods"], "condition": ["--conditions"]}
+_GROUPS = {
+    "disturbance": Group("Disturbance", help="Each takes several values: `--sigma 0 0.5 1`."),
+    "fusion": Group(
+        "Fusion",
+        help="Each takes several values: `--tracking true false`. With no --method all four run,"
+        " and the baselines keep their own steps.",
+    ),
+    "sender": Group(
+        "Sender", help="Each takes several values; `default` leaves one unset: `--max-bytes 256 default`."
+    ),
+}
 
 
 def _flag(name: str) -> Any:
     """An option's usual flag, but with any number of values, which the sweep parses."""
     table, description = OPTIONS[name]
     names = [f"--{name.replace('_', '-')}", *_PLURALS.get(name, ())]
-    return Annotated[
-        list[str] | None, SEVERAL, Parameter(name=names, help=description, group=table.capitalize())
-    ]
+    return Annotated[list[str] | None, SEVERAL, Parameter(name=names, help=description, group=_GROUPS[table])]
 
 
 _Values = make_dataclass(
-    "Values", [(key, _flag(name), field(default=None)) for key, name in _FIELDS.items()], kw_only=True
+    "Values",
+    [(key, _flag(name), field(default=None)) for key, name in _FIELDS.items()],
+    kw_only=True,
+    namespace={"__module__": __name__},  # cyclopts would take it for a type of the standard library
 )
 
 
@@ -47,16 +59,13 @@ def sweep(
     settings: Path | None = None,
     calibration: Path | None = None,
     ego: str = "ego",
-    seeds: Seeds | None = None,
+    seeds: Annotated[int | None, Parameter(validator=validators.Number(gte=1))] = None,
     values: Annotated[_Values | None, Parameter(name="*")] = None,  # type: ignore[valid-type]
     scoring: Annotated[ScoreSettings | None, Parameter(name="*", group="Scoring")] = None,
     workers: WorkerFlags = None,
     json: Json = False,
 ) -> None:
     """Score every combination of methods, options and disturbances.
-
-    Each disturbance, fusion and sender option takes several values: `--sigma 0 0.5 1`, `--tracking true false`,
-    `--max-bytes 256 default`. With no --method all four run, and the baselines keep their own steps.
 
     Parameters
     ----------
@@ -85,11 +94,11 @@ def sweep(
     with progress("Sweeping") as tell:
         points = plan.run(source, workers, tell)
     report = sweep_report(plan, points, recording.resolve().name)
-    if json:
-        print_json({"hero_v2x": __version__, **report.results})
-    else:
-        print_report_table(sweep_table(plan, points))
-    note(f"Report: {write_report(report, output)}")
+    with then_report(report, output):
+        if json:
+            print_json({"hero_v2x": __version__, **report.results})
+        else:
+            print_report_table(sweep_table(plan, points))
 
 
 def _read(path: Path | None) -> tuple[dict[str, list[Any]], int]:

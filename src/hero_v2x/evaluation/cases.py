@@ -68,8 +68,8 @@ def run_cases(
             case.jackknife,
         )
         for seed in seeds if asked.disturbance.is_random else seeds[:1]:
-            needs[key][seed] = name = (identity, seed if case.disturbance.is_random else None)
-            jobs.setdefault(name, _Job(case, seed, stages.of(case)))
+            needs[key][seed] = (identity, seed if case.disturbance.is_random else None)
+            jobs.setdefault(needs[key][seed], _Job(case, seed, stages.of(case)))
     runs = {}
     with threadpool_limits(1):
         for name, done in zip(jobs, _perform([*jobs.values()], workers or Workers()), strict=True):

@@ -60,7 +60,7 @@ def precision_envelope(hits: Bools, truth_count: int) -> Floats:
     if truth_count == 0:
         return np.full(len(RECALLS), np.nan)
     envelope = np.append(_envelope(hits), 0.0)
-    return envelope[np.minimum((RECALLS * truth_count).astype(int), len(envelope) - 1)]
+    return envelope.take((RECALLS * truth_count).astype(np.int64), mode="clip")
 
 
 def _envelope(hits: Bools) -> Floats:

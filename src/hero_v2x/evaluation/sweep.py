@@ -13,7 +13,7 @@ from hero_v2x.errors import InputError
 from hero_v2x.evaluation.cases import Case, Result, run_cases
 from hero_v2x.evaluation.disturbance import CONDITIONS, Disturbance
 from hero_v2x.evaluation.scoring import ScoreSettings
-from hero_v2x.evaluation.variants import built_in, flatten
+from hero_v2x.evaluation.variants import FOR_ALL, built_in, flatten
 from hero_v2x.evaluation.workers import Workers
 from hero_v2x.fusion.settings import FusionSettings, Method
 from hero_v2x.messages.sender import SenderSettings
@@ -100,14 +100,11 @@ class Sweep:
             chosen = dict(zip(others, values, strict=True))
             case = self._case(chosen | {"method": method})
             fusion, axes = case.pipeline.fusion, self.axes
+            if fusion.is_baseline:
+                axes = [name for name in axes if OPTIONS[name].table != "sender"]
             if fusion.is_baseline and "method" not in self.values:
-                fusion = built_in(fusion, fusion.method)
-                case = replace(case, pipeline=replace(case.pipeline, fusion=fusion))
-                axes = [
-                    name
-                    for name in axes
-                    if OPTIONS[name].table != "fusion" or name in fusion.model_fields_set
-                ]
+                case = replace(case, pipeline=replace(case.pipeline, fusion=built_in(fusion, fusion.method)))
+                axes = [name for name in axes if OPTIONS[name].table != "fusion" or name in FOR_ALL]
             described = case.pipeline.describe()
             used = flatten({**described["fusion"], **described["sender"], **case.disturbance.model_dump()})
             used["condition"] = _condition(chosen)

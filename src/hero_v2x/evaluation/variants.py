@@ -12,16 +12,22 @@ FOR_ALL = {"nms_iou", "max_age", "mark_ego"}
 
 
 def line_up(pipeline: Pipeline, methods: Sequence[Method] | None = None) -> dict[str, Pipeline]:
-    """The built-in `methods`, and then `pipeline` if it is a variant of one.
+    """The built-in `methods`, and then a variant if `pipeline` changes any step or option.
 
-    Without `methods` that is all four, or the baselines and an unchanged method that `pipeline` asks for.
+    The variant is of the method that `pipeline` names, or else of each of `methods` that is no baseline.
+    Without `methods` all four run, or the baselines and an unchanged method that `pipeline` names.
     """
-    fusion, name = pipeline.fusion, name_of(pipeline.fusion)
+    fusion = pipeline.fusion
+    named = "method" in fusion.model_fields_set
+    varied = [] if named else [fusion.model_copy(update={"method": method}) for method in methods or ()]
+    varied = [variant for variant in varied if not variant.is_baseline] or [fusion]
     if not methods:
-        chosen = "method" in fusion.model_fields_set and name == fusion.method
-        methods = ("ego", "nms", fusion.method) if chosen else get_args(Method)
-    pipelines = {str(method): replace(pipeline, fusion=built_in(fusion, method)) for method in methods}
-    return pipelines if name == fusion.method else pipelines | {name: pipeline}
+        methods = (
+            ("ego", "nms", fusion.method) if named and name_of(fusion) == fusion.method else get_args(Method)
+        )
+    chosen = [built_in(fusion, method) for method in methods]
+    chosen += [variant for variant in varied if name_of(variant) != variant.method]
+    return {name_of(settings): replace(pipeline, fusion=settings) for settings in chosen}
 
 
 def built_in(fusion: FusionSettings, method: Method) -> FusionSettings:
@@ -41,7 +47,7 @@ def name_of(fusion: FusionSettings) -> str:
 
 def flatten(options: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     """Nested options under dotted names, such as `gate.distance`."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for name, value in options.items():
         flat |= (
             flatten(value, f"{prefix}{name}.") if isinstance(value, Mapping) else {f"{prefix}{name}": value}

@@ -7,7 +7,7 @@ from hero_v2x.evaluation.benchmark import Outcome
 from hero_v2x.evaluation.cases import Result
 from hero_v2x.evaluation.disturbance import Disturbance
 from hero_v2x.report.charts import LABELS, SHOWN, by_size, precision_plot, reliability_plot, trend_plot
-from hero_v2x.report.content import Column, Plot, Report, Section, Table
+from hero_v2x.report.content import Cell, Column, Plot, Report, Section, Table
 from hero_v2x.report.figures import FIGURES, FIGURES_NOTE, facts, runs_table
 
 _METHODS = {
@@ -69,30 +69,25 @@ def _overview(outcome: Outcome) -> Table:
 
 
 def _conditions(outcome: Outcome) -> Table:
-    def row(name: str, d: Disturbance) -> list[str | float]:
-        accuracy = (
-            "absent"
-            if d.accuracy == "absent"
-            else "true"
-            if d.accuracy == "declared" and d.sigma
-            else "as recorded"
-        )
-        return [name, d.noise if d.sigma else "none", accuracy, d.sigma, d.delay, 100 * d.loss, d.clock_error]
+    def cells(d: Disturbance) -> dict[str, Cell]:
+        declared = "true" if d.accuracy == "declared" and d.sigma else "as recorded"
+        return {
+            "Pose error": d.noise if d.sigma else "none",
+            "Declared accuracy": "absent" if d.accuracy == "absent" else declared,
+            "Sigma": d.sigma,
+            "Delay (s)": d.delay,
+            "Loss (%)": 100 * d.loss,
+            "Clock error (s)": d.clock_error,
+            "Fault": d.fault,
+        }
 
-    names = (
-        "Condition",
-        "Pose error",
-        "Declared accuracy",
-        "Sigma",
-        "Delay (s)",
-        "Loss (%)",
-        "Clock error (s)",
-    )
+    rows = [{"Condition": name, **cells(d)} for name, d in outcome.benchmark.conditions.items()]
+    names = [name for name in rows[0] if any(row[name] for row in rows)]
     return Table(
         "conditions",
         "The conditions",
         [Column(name, None) for name in names],
-        [row(*item) for item in outcome.benchmark.conditions.items()],
+        [[row[name] for name in names] for row in rows],
         "Sigma is per axis, in metres and degrees, for every agent, the ego too. Drift has a 10 s time constant,"
         " and white is drawn anew for each message. Delay and loss touch only collaborators.",
     )
@@ -117,8 +112,8 @@ def _trends(outcome: Outcome) -> list[Plot]:
             "AP against bytes",
             LABELS["max_bytes"],
             sized,
-            "With nothing added. Each point is a byte budget, placed at the mean size that was sent; the last has no"
-            " budget. A level line is a method that does not use the wire format.",
+            "With no pose error, delay or loss added. Each point is a byte budget, placed at the mean size"
+            " that was sent; the last has no budget. A level line is a method that does not use the wire format.",
         ),
     ]
     return plots[:2] if all(isinstance(line, Result) for line in sized.values()) else plots

@@ -69,7 +69,8 @@ def trend_plot(
         if isinstance(line, Result):
             return Series(name, None, [line.figures[key]])
         x = sorted(line)
-        return Series(name, x, *([line[value].figures[k] for value in x] for k in (key, f"{key}_std")))
+        y, spread = ([line[value].figures[figure] for value in x] for figure in (key, f"{key}_std"))
+        return Series(name, x, y, spread)
 
     panels = [Panel(key.upper(), [series(*item, key) for item in lines.items()]) for key in SHOWN]
     return Plot(name, title, x_label, "Average precision", panels, note)

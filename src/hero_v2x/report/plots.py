@@ -2,6 +2,7 @@
 
 import io
 import math
+import textwrap
 import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
@@ -29,9 +30,9 @@ _METHODS = {
 _COLOURS = ("#D55E00", "#CC79A7", "#56B4E9", "#000000")
 _MARKERS, _DASHES = "DvP*<>h", ("-", "--", ":")
 _MOST_MARKED = 20
-_POINTS = 7.5
+_LETTER_INCHES, _LINE_INCHES, _KEY_INCHES = 0.065, 0.17, 0.55  # at this font size; a key is a legend's sample
 _STYLE = {
-    "font.size": _POINTS,
+    "font.size": 7.5,
     "font.family": ["DejaVu Sans", "sans-serif"],
     "text.parse_math": False,
     "axes.titlesize": 8,
@@ -88,41 +89,46 @@ def _names(plot: Plot) -> list[str]:
 
 
 def _figure(plot: Plot, looks: Mapping[str, Any]) -> Figure:
-    """Margins are fixed, in inches: letting Matplotlib find them would triple the time."""
+    """Margins are worked out here, in inches: Matplotlib's own layout would draw everything twice."""
     count, names = len(plot.panels), _names(plot)
     columns = 2 if count == 4 else min(count, 3)
     rows, width = math.ceil(count / columns), COLUMN_INCHES if count == 1 else PAGE_INCHES
-    labels = [visible(name) for name in names]
-    entry = 0.55 + 0.62 * _POINTS / 72 * max(map(len, labels), default=0)
+    labels = [_wrapped(name, width - _KEY_INCHES) for name in names]
+    titles = [_wrapped(panel.title, width / columns - 0.2) for panel in plot.panels]
+    entry = _KEY_INCHES + _LETTER_INCHES * max(map(len, labels), default=0)
     across = max(1, min(len(names), int(width / entry)))
-    top, bottom, gap, high = 0.32 + 0.17 * math.ceil(len(names) / across), 0.42, 0.5, 1.75
+    legend_lines = math.ceil(len(names) / across) + sum(label.count("\n") for label in labels)
+    title = _LINE_INCHES * max(title.count("\n") + 1 for title in titles)
+    top, bottom, gap, high = 0.15 + title + _LINE_INCHES * legend_lines, 0.42, 0.33 + title, 1.75
     height = top + bottom + rows * high + (rows - 1) * gap
     figure = Figure((width, height))
     grid = figure.add_gridspec(
         rows,
         columns,
-        left=0.52 / width,
-        right=1 - 0.12 / width,
+        left=0.58 / width,
+        right=1 - 0.15 / width,
         bottom=bottom / height,
         top=1 - top / height,
-        wspace=0.06 * columns + 0.03,
+        wspace=0.06 * columns + 0.04,
         hspace=gap / high,
     )
     for i, panel in enumerate(plot.panels):
         axes = figure.add_subplot(grid[i])
+        axes.set_title(titles[i], y=1, pad=5)
+        axes.set_xlabel(visible(plot.x_label) if i >= count - columns else "")
+        axes.set_ylabel(visible(plot.y_label) if i % columns == 0 else "")
         _draw(axes, plot, panel, looks)
-        axes.set(
-            xlabel=visible(plot.x_label) * (i >= count - columns),
-            ylabel=visible(plot.y_label) * (i % columns == 0),
-        )
-    marked = any(_is_marked(series.x) for panel in plot.panels for series in panel.series)
-    handles = [Line2D([], [], **looks[name] | ({} if marked else {"marker": ""})) for name in names]
+    marked = {series.name for panel in plot.panels for series in panel.series if _is_marked(series.x)}
+    handles = [Line2D([], [], **looks[name] | ({} if name in marked else {"marker": ""})) for name in names]
     figure.legend(handles, labels, loc="upper center", ncols=across, handlelength=2.6, borderaxespad=0.2)
     return figure
 
 
+def _wrapped(text: str, inches: float) -> str:
+    return textwrap.fill(visible(text), int(inches / _LETTER_INCHES))
+
+
 def _draw(axes: Axes, plot: Plot, panel: Panel, looks: Mapping[str, Any]) -> None:
-    axes.set_title(visible(panel.title), y=1, pad=5)
     if plot.diagonal:
         axes.plot([0, 1], [0, 1], color="#bbbbbb", linewidth=0.7)
     for series in panel.series:
@@ -138,9 +144,14 @@ def _draw(axes: Axes, plot: Plot, panel: Panel, looks: Mapping[str, Any]) -> Non
     if labelled := [series for series in panel.series if series.label]:
         handles = [Line2D([], [], **looks[series.name] | {"marker": ""}) for series in labelled]
         texts = [visible(series.label) for series in labelled]
-        corner = "upper left" if plot.diagonal else "lower left"
         axes.legend(
-            handles, texts, loc=corner, fontsize=6.5, labelspacing=0.2, borderpad=0.2, handletextpad=0.5
+            handles,
+            texts,
+            loc="upper left" if plot.diagonal else "lower left",
+            fontsize=6.5,
+            labelspacing=0.2,
+            borderpad=0.2,
+            handletextpad=0.5,
         )
     if plot.unit_square:
         ticks = [0, 0.25, 0.5, 0.75, 1]

@@ -16,9 +16,12 @@ _MOST_LINES, _MOST_PANELS = 10, 6
 
 def sweep_report(sweep: Sweep, points: Sequence[Point], recording: str) -> Report:
     """Every point in a table, and AP against each option whose values are numbers."""
-    numeric = [axis for axis in sweep.axes if all(_is_number(p.options.get(axis)) for p in points)]
-    panels = _panels(points, numeric)
-    shown = [f"These are the first {_MOST_PANELS} combinations of {', '.join(numeric)}."]
+    numeric = [axis for axis in sweep.axes if any(type(p.options.get(axis)) in (int, float) for p in points)]
+    places = _places(points, numeric)
+    panels = {title: _panel(points, place) for title, place in islice(places.items(), _MOST_PANELS)}
+    shown = [f"These are the first {len(panels)} of {len(places)} combinations."] * (
+        len(places) > len(panels)
+    )
     settings = {"recording": recording, **sweep.describe()}
     rows = sweep_rows(sweep, points)
     sections = [
@@ -26,10 +29,10 @@ def sweep_report(sweep: Sweep, points: Sequence[Point], recording: str) -> Repor
         Section("Results", [], [sweep_table(sweep, points)]),
         Section(
             "Precision and recall",
-            shown * (len({_label(p.options, numeric) for p in points} - {""}) > _MOST_PANELS),
+            shown,
             [precision_plot(panels, key) for key in SHOWN],
         ),
-        Section("Reliability", [], [reliability_plot(panels)]),
+        Section("Reliability", shown, [reliability_plot(panels)]),
     ]
     return Report(
         f"Sweep on {recording}",
@@ -61,10 +64,6 @@ def sweep_table(sweep: Sweep, points: Sequence[Point]) -> Table:
     ]
     note = f"{FIGURES_NOTE} A dash for an option means that it is unset, or does not apply."
     return Table("sweep", f"Every combination; {sweep.scoring}", columns, rows, note)
-
-
-def _is_number(value: Any) -> bool:
-    return value is None or (isinstance(value, (int, float)) and not isinstance(value, bool))
 
 
 def _label(options: Mapping[str, Any], names: Iterable[str]) -> str:
@@ -106,13 +105,12 @@ def _trend(points: Sequence[Point], axis: str, numeric: Sequence[str]) -> Plot:
     )
 
 
-def _panels(points: Sequence[Point], numeric: Sequence[str]) -> dict[str, dict[str, Result]]:
-    """A panel for each of the first combinations of numbers, with a baseline wherever it fits."""
+def _places(points: Sequence[Point], numeric: Sequence[str]) -> dict[str, dict[str, Any]]:
+    """Each combination of the numeric options, by its title."""
     whole = [point.options for point in points if all(name in point.options for name in numeric)]
-    places = {_label(options, numeric): {name: options[name] for name in numeric} for options in whole}
-    return {
-        title: dict(
-            islice(((_line(p, numeric), p.result) for p in points if _agrees(p, values)), _MOST_LINES)
-        )
-        for title, values in islice(places.items(), _MOST_PANELS)
-    }
+    return {_label(options, numeric): {name: options[name] for name in numeric} for options in whole}
+
+
+def _panel(points: Sequence[Point], place: Mapping[str, Any]) -> dict[str, Result]:
+    """A baseline is in every panel that it fits."""
+    return dict(islice(((_line(p, [*place]), p.result) for p in points if _agrees(p, place)), _MOST_LINES))

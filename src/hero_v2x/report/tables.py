@@ -7,7 +7,7 @@ from typing import NamedTuple
 import pyarrow as pa
 import pyarrow.csv as pv
 
-from hero_v2x.recordings.formats import inert
+from hero_v2x.recordings.text_tables import inert
 from hero_v2x.report.content import Cell, Column, Table
 from hero_v2x.report.text import latex, markdown
 

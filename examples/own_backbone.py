@@ -14,9 +14,10 @@ from hero_v2x.detectors.grid import Grid
 from hero_v2x.detectors.head import EvidentialHead
 from hero_v2x.detectors.losses import evidential_losses, warmup_losses
 from hero_v2x.detectors.proposals import propose
+from hero_v2x.detectors.rescaling import fit_rescaling
 from hero_v2x.detectors.targets import assign, cell_centres
 
-STEPS, BATCH = 200, 8
+STEPS, BATCH = 150, 4
 
 # Your network, and the ground that its output lies on: columns along x, rows along y.
 grid = Grid.around(reach=(9.6, 9.6), cell=0.8)
@@ -40,6 +41,12 @@ def scene(rng: np.random.Generator) -> tuple[Tensor, Floats]:
     return torch.tensor(occupied + rng.normal(0, 0.3, fine.size)).float().view(1, 48, 48), boxes
 
 
+def rescale(rng: np.random.Generator) -> None:
+    """Make p right for the boxes that survive NMS, before stage two and after it."""
+    maps, labels = zip(*(scene(rng) for _ in range(32)), strict=True)
+    head.rescale(*fit_rescaling(propose(head, backbone.eval()(torch.stack(maps)), grid), labels))
+
+
 rng = np.random.default_rng(0)
 for stage, parameters in (1, [*backbone.parameters(), *head.parameters()]), (2, [*head.parameters()]):
     backbone.train(stage == 1).requires_grad_(stage == 1)
@@ -57,6 +64,7 @@ for stage, parameters in (1, [*backbone.parameters(), *head.parameters()]), (2, 
         nn.utils.clip_grad_norm_(parameters, 10)
         optimizer.step()
         schedule.step()
+    rescale(rng)
 
 occupancy, truth = scene(rng)
 (found,) = propose(head, backbone(occupancy[None]), grid, min_probability=0.5)

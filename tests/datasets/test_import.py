@@ -3,6 +3,8 @@ import subprocess
 import sys
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from hero_v2x.arrays import boxes_of
@@ -62,12 +64,14 @@ def test_json_gives_the_counts_and_every_missing_file(scenario, tmp_path, capsys
     }
 
 
-def test_import_overwrites_only_when_told(scenario, tmp_path, capsys):
+def test_import_replaces_a_recording_of_heros_and_nothing_else(scenario, tmp_path, capsys):
     imported(scenario, tmp_path / "out")
-    assert main(["import", "opv2v", str(scenario), "-o", str(tmp_path / "out"), "--most-agents", "1"]) == 1
-    assert "--overwrite" in capsys.readouterr().err
-    assert len(read_recording(tmp_path / "out").agents) == 2
-    assert len(imported(scenario, tmp_path / "out", "--most-agents", "1", "--overwrite").agents) == 1
+    assert len(imported(scenario, tmp_path / "out", "--most-agents", "1").agents) == 1
+    theirs = tmp_path / "out" / "truth.parquet"
+    pq.write_table(pa.table({"x": [1.0]}), theirs)
+    assert main(["import", "opv2v", str(scenario), "-o", str(tmp_path / "out")]) == 1
+    assert "truth.parquet was not written by hero" in capsys.readouterr().err
+    assert pq.read_table(theirs).to_pydict() == {"x": [1.0]}
 
 
 def test_a_frame_with_no_vehicles_is_an_empty_message(split, write_frame, tmp_path):

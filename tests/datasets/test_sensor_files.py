@@ -52,7 +52,7 @@ def test_rows_that_are_not_finite_are_dropped_and_counted(tmp_path):
 @pytest.mark.parametrize("encoding", ENCODINGS)
 def test_a_cloud_cut_anywhere_is_named(tmp_path, encoding):
     path = tmp_path / "cut.pcd"
-    PointCloud.from_xyzi_points(POINTS[:20]).save(path, encoding)
+    PointCloud.from_xyzi_points(POINTS[:5]).save(path, encoding)
     whole = path.read_bytes()
     # Text cut inside its very last number still parses, and nothing in the format can reveal that.
     end = whole.rindex(b" ") if encoding == Encoding.ASCII else len(whole)

@@ -16,6 +16,14 @@ def pytest_pycollect_makemodule(module_path, parent):
     return _NeedsTorch.from_parent(parent, path=module_path) if _MISSING else None
 
 
+@pytest.fixture(autouse=True, scope="session")
+def one_thread():
+    """Tensors this small gain nothing from more, which only spin against other test processes."""
+    import torch
+
+    torch.set_num_threads(1)
+
+
 @pytest.fixture(scope="session")
 def scenes(tmp_path_factory):
     """Two generated scenes of one frame: two cars and a roadside unit, with every sensor."""
@@ -38,16 +46,20 @@ def samples(scenes):
 def tiny():
     """A `small` recipe cut down until a step takes a few hundredths of a second."""
 
-    def make(kind, **training):
+    def make(kind, image=(32, 64), **training):
         trunk = {"widths": (16, 16), "blocks": (1, 1), "lateral": 16, "channels": 32}
-        encoder = {"image": (48, 160), "neck": 16, "bins": 16, "channels": 8} if kind[0] == "c" else {}
-        schedule = {"steps": 3, "evidence_steps": 3, "batch_size": 2, "pretrained": False}
+        camera = {"image": image, "neck": 16, "bins": 16, "channels": 8}
+        encoder = {"lp": {"channels": 16}, "ls": {"widths": (8, 8, 8), "channels": 16}}.get(kind, camera)
+        schedule = {"steps": 2, "evidence_steps": 2, "batch_size": 2, "pretrained": False}
         return preset(
             kind,
             "small",
             {
                 "detector": {"reach": (25.6, 12.8), "trunk": trunk, "encoder": encoder},
-                "training": {**schedule, "augmentation": {"crop": None if encoder else (12.8, 12.8)}},
+                "training": {
+                    **schedule,
+                    "augmentation": {"crop": None if encoder is camera else (12.8, 12.8)},
+                },
             },
             {"training": training},
         )

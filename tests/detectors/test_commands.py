@@ -34,10 +34,14 @@ def weights(tiny, tmp_path_factory):
 
 def test_train_lays_flags_over_the_file_over_the_preset(scenes, tmp_path, capsys):
     changes = tmp_path / "changes.toml"
-    changes.write_text("[detector]\nreach = [25.6, 25.6]\n[training]\nsteps = 50\nevidence_steps = 1\n")
+    changes.write_text(
+        "[detector]\nreach = [12.8, 6.4]\n[training]\nsteps = 50\nevidence_steps = 1\nbatch_size = 1\n"
+    )
     options = ["--settings", changes, "--steps", 2, "--agent", "roadside", "--validation-split", "train"]
-    assert hero("train", scenes, "-o", tmp_path / "run", "--device", "cpu", *options) == 0
-    assert load_detector(capsys.readouterr().out.strip()).settings.reach == (25.6, 25.6)
+    assert hero("train", scenes, "-o", tmp_path / "run", "--device", "cpu", "--json", *options) == 0
+    result = json.loads(capsys.readouterr().out)
+    assert [figures["samples"] for figures in result["validation"].values()] == [2, 2]
+    assert load_detector(result["weights"]).settings.reach == (12.8, 6.4)
     run = json.loads((tmp_path / "run" / "run.json").read_text())
     assert (run["training"]["steps"], run["training"]["evidence_steps"], run["samples"]["count"]) == (2, 1, 2)
 
@@ -59,9 +63,9 @@ def test_train_refuses_bad_settings_before_writing(changes, cause, scenes, tmp_p
     assert not (tmp_path / "run").exists()
 
 
-def test_detect_deals_the_detectors_in_turn_and_writes_evidence(scenes, weights, tmp_path):
+def test_detect_deals_the_detectors_in_turn_and_writes_evidence(scenes, weights, tmp_path, capsys):
     team = [weights[kind] for kind in ("lp", "ce", "ls", "cr")]
-    assert hero("detect", scenes, *team, "-o", tmp_path, "--link-range", 1000, *EVERYTHING) == 0
+    assert hero("detect", scenes, *team, "-o", tmp_path, "--link-range", 1000, "--json", *EVERYTHING) == 0
     frames, boxes = (
         pq.read_table(tmp_path / f"{name}.parquet").to_pydict() for name in ("frames", "detections")
     )
@@ -72,7 +76,14 @@ def test_detect_deals_the_detectors_in_turn_and_writes_evidence(scenes, weights,
     assert min(boxes["alpha_pos"] + boxes["alpha_neg"]) >= 1
     assert min(boxes["nu"] + boxes["var_x"] + boxes["var_y"]) > 0
     assert len(read_recording(tmp_path).truth) > 0
-    assert hero("detect", scenes, *team, "-o", tmp_path) == 1  # Not without --overwrite.
+    counts = {"messages": 6, "detections": len(boxes["x"]), "dropped_points": 0}
+    assert counts.items() <= json.loads(capsys.readouterr().out).items()
+
+
+def test_detect_refuses_a_folder_of_the_users_before_any_work(scenes, tmp_path, capsys):
+    (tmp_path / "truth.csv").write_text("mine")
+    assert hero("detect", scenes, tmp_path / "never opened", "-o", tmp_path) == 1
+    assert "truth.csv" in capsys.readouterr().err
 
 
 def test_detect_survives_empty_nan_and_missing_clouds(scenes, weights, tmp_path, capsys, caplog):

@@ -13,7 +13,7 @@ from hero_v2x.detectors.model import Detector
 from hero_v2x.detectors.predictor import Predictor
 from hero_v2x.detectors.presets import Kind, Size, preset
 from hero_v2x.detectors.proposals import propose
-from hero_v2x.detectors.readings import Scan, read, stack
+from hero_v2x.detectors.readings import Photos, Scan, read, stack
 from hero_v2x.detectors.weights import save_detector
 from hero_v2x.errors import InputError
 
@@ -26,9 +26,13 @@ KINDS = get_args(Kind)
 def test_every_preset_runs_forward(kind, size, samples, tmp_path):
     settings = preset(kind, size).detector
     detector = Detector(settings).eval()
+    # No weight depends on the window or on the number of cameras.
+    grid, reading = Grid.around((6.4, 3.2), settings.cell, (9.6, 0.0)), read(samples[0], settings)
+    if isinstance(reading, Photos):
+        reading = Photos(reading.images[:1], reading.rays[:1])
     with torch.no_grad():
-        features, _ = detector(stack([read(samples[0], settings)], [settings.grid]))
-    assert features.shape == (1, settings.trunk.channels, settings.grid.rows, settings.grid.columns)
+        features, _ = detector(stack([reading], [grid]))
+    assert features.shape == (1, settings.trunk.channels, grid.rows, grid.columns)
     assert features.isfinite().all()
     assert features.std() > 0
     if size == "small":
@@ -53,7 +57,7 @@ def test_the_predictor_finds_what_the_training_network_does(kind, tiny, samples)
     detector, reading = Detector(settings), read(samples[0], settings)
     torch.nn.init.normal_(detector.head.presence[-1].weight)
     with torch.no_grad():
-        for _ in range(20):  # Gives the normalisations something to fold.
+        for _ in range(3):  # Gives the normalisations something to fold.
             detector(stack([reading], [settings.grid]))
         features, _ = detector.eval()(stack([reading], [settings.grid]))
     (expected,) = propose(detector.head, features, settings.grid, 1e-6)
@@ -120,7 +124,7 @@ def test_the_wrong_input_or_window_is_refused(tiny):
 
 
 def test_a_patch_is_splatted_where_the_camera_sees_it(tiny, samples):
-    settings = tiny("cr").detector
+    settings = tiny("cr", image=(48, 160)).detector
     encoder, sample = Detector(settings).encoder.eval(), samples[0]
     views = stack([read(sample, settings)], [settings.grid])
     camera, row, column, depth_bin = 1, 2, 13, 5

@@ -29,7 +29,7 @@ def test_augmented_boxes_hold_the_same_points(seed, samples):
 
 @pytest.mark.parametrize("seed", range(4))
 def test_vehicle_patches_lift_onto_vehicles_after_augmentation(seed, samples, tiny):
-    example = read_example(samples[0], tiny("ce").detector)
+    example = read_example(samples[0], tiny("ce", image=(48, 160)).detector)
     moved = augment(example, AugmentationSettings(scale=0), np.random.default_rng(seed))
     camera, row, column = moved.depths.on_vehicle.nonzero()
     depth = moved.depths.metres[camera, row, column]

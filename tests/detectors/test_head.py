@@ -10,9 +10,10 @@ from scipy import stats
 from hero_v2x.detectors import losses
 from hero_v2x.detectors.grid import Grid
 from hero_v2x.detectors.head import Boxes, EvidentialHead, Objectness
-from hero_v2x.detectors.proposals import propose
+from hero_v2x.detectors.proposals import HIT_IOU, Detections, propose, suppress
+from hero_v2x.detectors.rescaling import fit_rescaling
 from hero_v2x.detectors.targets import assign
-from hero_v2x.geometry.overlap import NMS_IOU, iou_matrix
+from hero_v2x.geometry.overlap import iou_matrix
 from hero_v2x.messages import evidence
 
 GRID = Grid.around((8.0, 4.0), 0.8)
@@ -119,9 +120,39 @@ def test_proposals_are_ranked_suppressed_and_kept_apart_by_example():
     for example, found in enumerate(both):
         assert len(found.boxes) > 3
         assert (np.diff(found.score) <= 0).all()
-        assert np.triu(iou_matrix(found.boxes, found.boxes), 1).max() <= NMS_IOU
+        assert np.triu(iou_matrix(found.boxes, found.boxes), 1).max() < HIT_IOU  # Voting moves them a little.
         (alone,) = propose(head, batch[example, None], GRID, min_probability=1e-3)
         np.testing.assert_allclose(found.boxes, alone.boxes, atol=1e-4)
+
+
+def candidates(xs, logits, betas=1.0):
+    boxes, each = np.tile(CAR, (len(xs), 1)), np.ones((len(xs), 7))
+    boxes[:, 0] = xs
+    alphas = 1 + np.exp(logits), 1 + np.exp(np.negative(logits))
+    return Detections(boxes, *alphas, each, 2 * each, each * np.reshape(betas, (-1, 1)))
+
+
+def test_near_boxes_vote_by_probability_over_variance():
+    # p is 3/4, 1/2 and 1/2. The third box is suppressed, but overlaps too little to vote.
+    found = suppress(candidates([0.0, 1.0, 3.0], [math.log(3), 0, 0], betas=[1, 2, 1]))
+    np.testing.assert_allclose(found.boxes, [[0.25 / (0.75 + 0.25), *CAR[0, 1:]]])
+
+
+def test_rescaling_recovers_the_true_odds_and_stays_finite_without_misses():
+    rng = np.random.default_rng(0)
+    logits = rng.normal(size=4000)
+    found = candidates(10.0 * np.arange(4000), logits)
+    real = rng.logistic(size=4000) < 2.5 * logits - 1
+    assert fit_rescaling([found], [found.boxes[real]]) == pytest.approx((2.5, -1), abs=0.2)
+    assert np.abs(fit_rescaling([found], [found.boxes])).max() < 10
+    assert fit_rescaling([Detections.none()], [CAR]) == pytest.approx((1, 0))
+
+
+def test_rescaling_changes_the_logit_alone():
+    head = EvidentialHead(8)
+    before = head.objectness(features())
+    head.rescale(2.0, 0.5)
+    torch.testing.assert_close(head.objectness(features()), (2 * before.logit + 0.5, before.surplus))
 
 
 def test_features_must_lie_on_the_grid():

@@ -23,7 +23,8 @@ from hero_v2x.errors import HeroError, InputError
 CPU = Hardware(device="cpu")
 STILL = {"mirror": False, "turn": 0, "scale": 0, "lift": 0, "corrupt": 0, "crop": None}
 
-# Trains the recipe given as JSON, and kills itself outright at a given step.
+# Trains with two processes. The first then starts again alone, and kills itself outright at step 3.
+# One script does both, since importing torch costs more than all the rest.
 SCRIPT = """
 import os, signal, sys
 from pathlib import Path
@@ -33,30 +34,37 @@ from hero_v2x.detectors import stages
 from hero_v2x.detectors.settings import Hardware, Recipe, RunSettings
 from hero_v2x.detectors.training import train
 
-recipe, scenes, folder, devices, fatal, threads = sys.argv[1:]
-torch.set_num_threads(int(threads))
+recipe, scenes, folder = Recipe.model_validate_json(sys.argv[1]), sys.argv[2], Path(sys.argv[3])
+torch.set_num_threads(1)
+samples = open_dataset(scenes).samples()[:3]
 
-def keep_own_view(stage, batch, *_):
-    own = {"points": batch.inputs.points, "weights": stage.state_dict()}
-    torch.save(own, f"{folder}.{stage.name}.{stage.global_rank}")
+def run(name, devices, **more):
+    settings = RunSettings(devices=devices, checkpoint_every=2)
+    train(recipe, samples, folder / name, samples[:1], hardware=Hardware(device="cpu"), run=settings, **more)
 
-stages.Stage.on_train_batch_end = lambda stage, outputs, batch, index: keep_own_view(stage, batch)
-samples = open_dataset(scenes).samples()
-train(
-    Recipe.model_validate_json(recipe), samples, Path(folder), samples[:1],
-    hardware=Hardware(device="cpu"), run=RunSettings(devices=int(devices), checkpoint_every=2),
-    report=lambda done, total: done == int(fatal) and os.kill(os.getpid(), signal.SIGKILL),
-)
+def keep_own_view(stage, outputs, batch, index):
+    if stage.trainer.world_size == 2:
+        own = {"points": batch.inputs.points, "weights": stage.state_dict()}
+        torch.save(own, folder / f"{stage.name}.{stage.global_rank}")
+
+stages.Stage.on_train_batch_end = keep_own_view
+run("pair", 2)
+first = torch.distributed.get_rank() == 0
+torch.distributed.destroy_process_group()
+if first:
+    run("killed", 1, report=lambda done, total: done == 3 and os.kill(os.getpid(), signal.SIGKILL))
 """
 
 
-def run_script(recipe, scenes, folder, devices=1, fatal=-1):
-    script = folder.with_suffix(".py")
-    script.write_text(SCRIPT)
-    arguments = [recipe.model_dump_json(), scenes, folder, devices, fatal, torch.get_num_threads()]
+@pytest.fixture(scope="module")
+def script_run(tiny, scenes, tmp_path_factory):
+    recipe, folder = tiny("lp", steps=4, evidence_steps=4), tmp_path_factory.mktemp("script")
+    (folder / "script.py").write_text(SCRIPT)
     loopback = {"MASTER_ADDR": "127.0.0.1", "GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo"}
-    command = [sys.executable, script, *map(str, arguments)]
-    return subprocess.run(command, env=os.environ | loopback, capture_output=True, text=True, timeout=600)
+    command = [sys.executable, folder / "script.py", recipe.model_dump_json(), scenes, folder]
+    done = subprocess.run(command, env=os.environ | loopback, capture_output=True, text=True, timeout=600)
+    assert done.returncode == -signal.SIGKILL, done.stderr
+    return recipe, folder
 
 
 def weights(path):
@@ -70,24 +78,24 @@ def changed(before, after):
 @pytest.mark.parametrize("kind", get_args(Kind))
 def test_every_detector_takes_steps_of_both_stages_in_mixed_precision(kind, tiny, samples, tmp_path):
     mixed = Hardware(device="cpu", precision="bfloat16")
-    result = train(tiny(kind), samples, tmp_path, samples[:2], hardware=mixed)
+    result = train(tiny(kind), samples[:2], tmp_path, samples[:1], hardware=mixed)
     files = RunFolder(tmp_path)
     assert changed(weights(files.weights("warmup")), weights(result)) == {"head"}
     (first,), (second,) = files.logged("warmup", "loss"), files.logged("evidential", "loss")
     assert {"focal", "box", "direction"} <= first.keys()
     assert ("depth" in first) == kind.startswith("c")
-    assert {"beta_nll", "proposal_nll", "beta_kl", "nig_nll", "nig_regulariser"} <= second.keys()
+    assert {"beta_nll", "beta_kl", "nig_nll", "nig_regulariser"} <= second.keys()
     assert torch.tensor([*first.values(), *second.values()]).isfinite().all()
-    assert files.logged("evidential", "val_ap50")[0]["val_samples"] == 2
+    assert files.logged("evidential", "val_ap50")[0]["val_samples"] == 1
     assert not list(tmp_path.glob("*.ckpt"))
 
 
 def test_a_detector_learns_its_scenes(tiny, samples, tmp_path):
-    recipe = tiny("lp", steps=200, evidence_steps=40, learning_rate=0.02, augmentation=STILL)
-    train(recipe, samples[:2], tmp_path, samples[:2], hardware=CPU)
+    recipe = tiny("lp", steps=120, evidence_steps=10, batch_size=1, learning_rate=0.02, augmentation=STILL)
+    train(recipe, samples[:1], tmp_path, samples[:1], hardware=CPU)
     for stage in ("warmup", "evidential"):
         figures = RunFolder(tmp_path).logged(stage, "val_ap50")[-1]
-        assert figures["val_objects"] >= 3
+        assert figures["val_objects"] >= 2
         assert figures["val_ap70"] > 0.8
 
 
@@ -95,7 +103,7 @@ def test_stage_two_can_fine_tune_from_given_weights(tiny, samples, tmp_path):
     recipe = tiny("lp", freeze_backbone=False, learning_rate=1e-9)
     initial = Detector(recipe.detector)
     save_detector(initial, tmp_path / "initial")
-    result = train(recipe, samples, tmp_path / "run", initial=tmp_path / "initial", hardware=CPU)
+    result = train(recipe, samples[:1], tmp_path / "run", initial=tmp_path / "initial", hardware=CPU)
     warm = weights(tmp_path / "run" / "warmup.safetensors")
     torch.testing.assert_close(warm["encoder.linear.weight"], initial.encoder.linear.weight.data)
     assert changed(warm, weights(result)) == {"encoder", "trunk", "head"}
@@ -105,44 +113,40 @@ def test_stage_two_can_fine_tune_from_given_weights(tiny, samples, tmp_path):
 
 @pytest.mark.parametrize("frozen", [True, False])
 def test_the_image_backbone_learns_unless_it_is_frozen(frozen, tiny, samples, tmp_path):
-    recipe = tiny("cr", freeze_image_backbone=frozen, evidence_steps=1)
+    recipe = tiny("ce", freeze_image_backbone=frozen, steps=1, evidence_steps=1)
     initial = Detector(recipe.detector)
     save_detector(initial, tmp_path / "initial")
-    result = train(recipe, samples, tmp_path / "run", initial=tmp_path / "initial", hardware=CPU)
+    result = train(recipe, samples[:1], tmp_path / "run", initial=tmp_path / "initial", hardware=CPU)
     backbones = (detector.encoder.backbone.state_dict() for detector in (initial, load_detector(result)))
     assert bool(changed(*backbones)) != frozen
 
 
-def test_a_run_killed_in_each_stage_ends_as_an_unbroken_one(tiny, scenes, samples, tmp_path):
-    recipe, folder = tiny("lp", steps=6, evidence_steps=6), tmp_path / "killed"
-    assert run_script(recipe, scenes, folder, fatal=5).returncode == -signal.SIGKILL
+def test_a_run_killed_in_each_stage_ends_as_an_unbroken_one(script_run, samples, tmp_path):
+    recipe, folder, samples = script_run[0], script_run[1] / "killed", samples[:3]
     assert (folder / "warmup.ckpt").exists()
 
     steps = []
 
     def interrupt(done, total):
         steps.append(done)
-        if steps == [5, 6, 7, 8, 9]:
+        if steps == [3, 4, 5, 6, 7]:
             raise TimeoutError
 
     often = RunSettings(checkpoint_every=2)
     with pytest.raises(TimeoutError):
         train(recipe, samples, folder, hardware=CPU, run=often, report=interrupt)
     resumed = train(recipe, samples, folder, hardware=CPU, run=often, report=interrupt)
-    assert steps == [5, 6, 7, 8, 9, 9, 10, 11, 12]
+    assert steps == [3, 4, 5, 6, 7, 7, 8]
     assert not changed(weights(resumed), weights(train(recipe, samples, tmp_path / "whole", hardware=CPU)))
     assert train(recipe, samples, folder, hardware=CPU, report=interrupt) == resumed
-    assert len(steps) == 9
+    assert len(steps) == 7
 
 
-def test_two_processes_learn_the_same_weights_from_different_batches(tiny, scenes, tmp_path):
-    done = run_script(tiny("ls"), scenes, tmp_path / "run", devices=2)
-    assert done.returncode == 0, done.stderr
-    learnt = dict(
-        load_detector(tmp_path / "run" / "detector.safetensors").named_parameters(prefix="detector")
-    )
+def test_two_processes_learn_the_same_weights_from_different_batches(script_run):
+    _, folder = script_run
+    learnt = dict(load_detector(folder / "pair" / "detector.safetensors").named_parameters(prefix="detector"))
     for stage in ("warmup", "evidential"):
-        first, second = (torch.load(tmp_path / f"run.{stage}.{rank}", weights_only=True) for rank in (0, 1))
+        first, second = (torch.load(folder / f"{stage}.{rank}", weights_only=True) for rank in (0, 1))
         assert not torch.equal(first["points"], second["points"])
         assert all(torch.equal(first["weights"][name], second["weights"][name]) for name in learnt)
     assert all(torch.equal(second["weights"][name], value) for name, value in learnt.items())

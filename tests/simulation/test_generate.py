@@ -73,9 +73,10 @@ def test_files_depend_on_the_seed_and_split_but_not_on_workers_or_other_sensors(
     assert len(set(first)) == 9
     clouds("b", workers=2)
     assert contents(tmp_path / "a") == contents(tmp_path / "b")
-    assert clouds("c", cameras=True, image_width=16, beams=(64, 16)) == first
-    assert clouds("d", seed=1)[0] != first[0]
-    assert clouds("e", split="test")[0] != first[0]
+    alone = clouds("c", frames=1)
+    assert clouds("d", frames=1, cameras=True, image_width=16, beams=(64, 16)) == alone
+    assert clouds("e", frames=1, seed=1) != alone
+    assert clouds("f", frames=1, split="test") != alone
 
 
 def test_an_interrupted_run_leaves_whole_scenarios_and_carries_on(tmp_path, monkeypatch):

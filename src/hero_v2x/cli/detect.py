@@ -5,13 +5,14 @@ from typing import Annotated
 
 from cyclopts import Parameter, validators
 
-from hero_v2x.cli.console import note, progress
-from hero_v2x.cli.flags import Output
-from hero_v2x.cli.import_datasets import check_output, note_missing
+from hero_v2x.cli.console import note, print_json, progress
+from hero_v2x.cli.flags import Json, Output
+from hero_v2x.cli.import_datasets import note_missing
 from hero_v2x.datasets import open_dataset
 from hero_v2x.datasets.base import EGO
+from hero_v2x.datasets.origin import origin_of
 from hero_v2x.detectors.settings import MIN_PROBABILITY, Hardware
-from hero_v2x.recordings.storage import write_recording
+from hero_v2x.recordings.storage import check_destination, write_recording
 
 
 def detect(
@@ -25,7 +26,7 @@ def detect(
     link_range: Annotated[float | None, Parameter(validator=validators.Number(gte=0))] = None,
     min_probability: Annotated[float, Parameter(validator=validators.Number(gt=0, lte=1))] = MIN_PROBABILITY,
     reach: tuple[float, float] | None = None,
-    overwrite: Annotated[bool, Parameter(negative=())] = False,
+    json: Json = False,
     hardware: Annotated[Hardware, Parameter(name="*")] = Hardware(),  # noqa: B008 - frozen
 ) -> None:
     """Run a detector on each agent of a data set, and write a recording with evidence.
@@ -42,9 +43,8 @@ def detect(
             published 70, or 100 on DAIR-V2X.
         min_probability: Less likely boxes are left out.
         reach: Metres covered each way along x and y, in place of each detector's own window.
-        overwrite: Replace a recording that is already there.
     """
-    check_output(output, overwrite)
+    check_destination(output)
 
     from hero_v2x.detectors.hardware import Machine
     from hero_v2x.detectors.predictor import Predictor
@@ -61,6 +61,7 @@ def detect(
         note(f"Dropped {team.dropped_points} points that were not finite.")
     details = {
         "source": str(data),
+        "origin": origin_of(dataset),
         "split": split,
         "ego": ego,
         "link_range": dataset.link_range if link_range is None else link_range,
@@ -70,4 +71,16 @@ def detect(
         "detectors": [predictor.settings.model_dump(mode="json") for predictor in team.predictors],
     }
     write_recording(recording, output, details)
-    print(f"Wrote {output}: {len(recording.frames)} messages, {len(recording.detections)} boxes.")
+    messages, boxes = len(recording.frames), len(recording.detections)
+    if json:
+        missing = [str(path) for path in dataset.missing]
+        print_json(
+            {
+                "messages": messages,
+                "detections": boxes,
+                "dropped_points": team.dropped_points,
+                "missing": missing,
+            }
+        )
+    else:
+        print(f"Wrote {output}: {messages} messages, {boxes} boxes.")

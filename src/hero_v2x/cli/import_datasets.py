@@ -10,9 +10,9 @@ from hero_v2x.cli.flags import Json, Output
 from hero_v2x.datasets.base import EGO, Dataset
 from hero_v2x.datasets.dair import open_dair
 from hero_v2x.datasets.opv2v import open_opv2v
+from hero_v2x.datasets.origin import origin_of
 from hero_v2x.datasets.recording import MOST_AGENTS, to_recording
-from hero_v2x.errors import InputError
-from hero_v2x.recordings.storage import write_recording
+from hero_v2x.recordings.storage import check_destination, write_recording
 
 _Metres = Annotated[float | None, Parameter(validator=validators.Number(gte=0))]
 _Flag = Annotated[bool, Parameter(negative=())]
@@ -30,7 +30,6 @@ def opv2v(
     link_range: _Metres = None,
     most_agents: Annotated[int, Parameter(validator=validators.Number(gte=1))] = MOST_AGENTS,
     list_missing: _Flag = False,
-    overwrite: _Flag = False,
     json: Json = False,
 ) -> None:
     """Write poses and truth, with each agent's own labels as perfect detections.
@@ -44,9 +43,7 @@ def opv2v(
         link_range: Metres beyond which an agent gives neither boxes nor truth. By default 70.
         most_agents: In a frame, the ego included.
         list_missing: Name every missing file, not only the first few.
-        overwrite: Replace a recording that is already there.
     """
-    check_output(output, overwrite)
     dataset = open_opv2v(source, split, assignment)
     _import(dataset, source, output, json, list_missing, split, ego, link_range, most_agents)
 
@@ -61,7 +58,6 @@ def dair(
     ego: str = EGO,
     link_range: _Metres = None,
     list_missing: _Flag = False,
-    overwrite: _Flag = False,
     json: Json = False,
 ) -> None:
     """Write poses and cooperative truth, with each side's own labels as perfect detections.
@@ -74,17 +70,9 @@ def dair(
         ego: "vehicle", as by default, or "roadside".
         link_range: Metres beyond which the other side sends nothing. By default 100.
         list_missing: Name every missing file, not only the first few.
-        overwrite: Replace a recording that is already there.
     """
-    check_output(output, overwrite)
     dataset = open_dair(source, split, split_file)
     _import(dataset, source, output, json, list_missing, split, ego, link_range, MOST_AGENTS)
-
-
-def check_output(output: Path, overwrite: bool) -> None:
-    """Refuse, before any work is done, to write over a recording."""
-    if not overwrite and output.is_dir() and any(output.iterdir()):
-        raise InputError(f"{output} is not empty; choose another folder, or pass --overwrite")
 
 
 def note_missing(dataset: Dataset, list_missing: bool = False) -> None:
@@ -107,6 +95,7 @@ def _import(
     link_range: float | None,
     most_agents: int,
 ) -> None:
+    check_destination(output)
     note_missing(dataset, list_missing)
     link_range = dataset.link_range if link_range is None else link_range
     with progress("Frames") as report:
@@ -114,7 +103,7 @@ def _import(
             dataset.with_ego(ego), link_range=link_range, most_agents=most_agents, on_progress=report
         )
     options = {"split": split, "ego": ego, "link_range": link_range, "most_agents": most_agents}
-    write_recording(recording, output, {"source": str(source), **options})
+    write_recording(recording, output, {"source": str(source), "origin": origin_of(dataset), **options})
     counts = {
         "frames": len(recording.ego_rows(EGO)),
         "messages": len(recording.frames),

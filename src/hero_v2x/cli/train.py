@@ -6,8 +6,8 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from hero_v2x.cli.console import note, progress
-from hero_v2x.cli.flags import Output
+from hero_v2x.cli.console import note, print_json, progress
+from hero_v2x.cli.flags import Json, Output
 from hero_v2x.datasets import open_dataset
 from hero_v2x.detectors.presets import Kind, Size, preset
 from hero_v2x.detectors.settings import Hardware, RunSettings
@@ -30,6 +30,7 @@ def train(
     batch_size: int | None = None,
     seed: int | None = None,
     initial: Path | None = None,
+    json: Json = False,
     hardware: Annotated[Hardware, Parameter(name="*")] = Hardware(),  # noqa: B008 - frozen
     run: Annotated[RunSettings, Parameter(name="*")] = RunSettings(),  # noqa: B008 - frozen
 ) -> None:
@@ -56,6 +57,7 @@ def train(
 
     from hero_v2x.detectors import training
     from hero_v2x.detectors.readings import usable_samples
+    from hero_v2x.detectors.run_folder import RunFolder
 
     logging.getLogger("lightning.pytorch").setLevel(logging.WARNING)
     samples, validation = (
@@ -68,4 +70,9 @@ def train(
         weights = training.train(
             recipe, samples, output, validation, initial=initial, hardware=hardware, run=run, report=report
         )
-    print(weights)
+    if json:
+        print_json(
+            {"weights": str(weights), "samples": len(samples), "validation": RunFolder(output).validation()}
+        )
+    else:
+        print(weights)

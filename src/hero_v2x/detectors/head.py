@@ -28,8 +28,6 @@ _START_BETA = 0.03
 _MAX_LOG = 10.0
 # Brings a cell's distance from the agent to order one.
 _DISTANCE_UNIT = 50.0
-# Adam moves a number by about its learning rate a step, and the shift has a whole logit to travel.
-_CALIBRATION_UNIT = 10.0
 
 
 class Objectness(NamedTuple):
@@ -96,9 +94,6 @@ class EvidentialHead(nn.Module):
         geometry = [0.0, 0.0, -1.0, 0.0, 0.0, 0.0, 1.0, 0.0, 0.0, 0.0]
         self.geometry = _perceptron(channels, 2 * hidden, geometry)
         self.uncertainty = _perceptron(channels + len(geometry) + 2, hidden, [0.0] * (3 * BOX_VALUES))
-        # Log gain and shift. Surviving NMS is news about a cell: a middling one that no neighbour beat
-        # is less often right than middling cells at large. These two make p right for survivors.
-        self.calibration = nn.Parameter(torch.zeros(2))
         self.register_buffer("typical_size", torch.tensor(_TYPICAL_SIZE), persistent=False)
 
     def objectness(self, features: Tensor) -> Objectness:
@@ -106,10 +101,13 @@ class EvidentialHead(nn.Module):
         with torch.autocast(features.device.type, enabled=False):
             return Objectness(*self.presence[-1](hidden.float()).unbind(1))
 
-    def gain_and_shift(self) -> tuple[Tensor, Tensor]:
-        """What turns a cell's logit into a proposal's. The order of cells is kept."""
-        log_gain, shift = _CALIBRATION_UNIT * self.calibration
-        return log_gain.exp(), shift
+    @torch.no_grad()
+    def rescale(self, gain: float, shift: float) -> None:
+        """Make every cell's logit `gain` x logit + `shift`."""
+        last = self.presence[-1]
+        assert isinstance(last, nn.Linear)
+        last.weight[0] *= gain
+        last.bias[0] = gain * last.bias[0] + shift
 
     def boxes(self, features: Tensor, cells: Tensor, centres: Tensor) -> Boxes:
         """The boxes at `cells` (n,), flat indices, whose middles lie at `centres` (n, 2)."""

@@ -10,15 +10,12 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from hero_v2x.arrays import Bools, Floats
+from hero_v2x.arrays import Floats
 from hero_v2x.compiled import kernel
-from hero_v2x.detectors.head import Boxes, EvidentialHead
-from hero_v2x.detectors.proposals import Detections, claims, propose
+from hero_v2x.detectors.head import BOX_VALUES, Boxes, EvidentialHead
+from hero_v2x.detectors.proposals import HIT_IOU, NEAR_IOU
 from hero_v2x.detectors.targets import Targets
 from hero_v2x.geometry.overlap import iou
-
-HIT_IOU = 0.5
-"""After stage two, p is the probability that a proposal overlaps an object by this much."""
 
 # The published PointPillars values, which HEAL's four detectors also use.
 _FOCAL_ALPHA, _FOCAL_GAMMA = 0.25, 2.0
@@ -62,11 +59,14 @@ def evidential_losses(
     """Stage two: Beta-EDL for objectness, and the NIG likelihood for the boxes.
 
     A cell counts as present only if its own box hits the object: the event that a receiver cares about.
+    The NIG learns from boxes that are near their object, weighted by p. Otherwise the wild boxes of
+    cells that never fire would widen every interval.
     """
     objectness = head.objectness(features)
     boxes = head.boxes(features, targets.cells, targets.centres)
-    hits = _hits(*(values.detach().cpu().double().numpy() for values in (boxes.gamma, targets.boxes)))
-    present = _spread(targets.core & torch.from_numpy(hits).to(features.device), targets, objectness.logit)
+    pairs = (values.detach().cpu().double().numpy() for values in (boxes.gamma, targets.boxes))
+    overlap = torch.from_numpy(_overlaps(*pairs)).to(features.device)
+    present = _spread(targets.core & (overlap >= HIT_IOU), targets, objectness.logit)
     alpha_pos, alpha_neg = objectness.alphas()
     # The marginal likelihood of a Beta is p itself. Taken from the logit, it cannot saturate.
     likelihood = functional.binary_cross_entropy_with_logits(
@@ -75,14 +75,13 @@ def evidential_losses(
     misleading = kl_from_uniform(torch.where(present, alpha_neg, alpha_pos)).sum()
     cores = targets.core.sum().clamp_min(1)
     error = box_error(boxes.gamma, targets.boxes)
+    chance = objectness.logit.detach()[targets.cells].sigmoid() * (overlap >= NEAR_IOU)
+    share = chance[:, None] / (BOX_VALUES * chance.sum().clamp_min(1))
     return {
         "beta_nll": likelihood / cores,
-        "proposal_nll": _proposal_nll(head, features, targets) / cores,
         "beta_kl": kl_weight * misleading / cores,
-        "nig_nll": _per_cell(nig_nll(error, boxes.nu, boxes.alpha, boxes.beta)) / error.shape[1],
-        "nig_regulariser": nig_weight
-        * _per_cell(error.abs() * (2 * boxes.nu + boxes.alpha))
-        / error.shape[1],
+        "nig_nll": (share * nig_nll(error, boxes.nu, boxes.alpha, boxes.beta)).sum(),
+        "nig_regulariser": nig_weight * (share * error.abs() * (2 * boxes.nu + boxes.alpha)).sum(),
         "direction": _direction_loss(boxes, targets),
     }
 
@@ -112,16 +111,6 @@ def box_error(predicted: Tensor, labelled: Tensor) -> Tensor:
     return torch.column_stack([error[:, :6], (error[:, 6] + math.pi / 2) % math.pi - math.pi / 2])
 
 
-def _proposal_nll(head: EvidentialHead, features: Tensor, targets: Targets) -> Tensor:
-    """The Beta likelihood again, over the boxes that would be sent. It trains only the head's calibration."""
-    founds = [propose(head, each[None], grid)[0] for each, grid in zip(features, targets.grids, strict=True)]
-    found, (claimed,) = Detections.joined(founds), claims(founds, targets.labels, [HIT_IOU])
-    gain, shift = head.gain_and_shift()
-    sent, hits = gain.new_tensor(np.stack([np.log(found.alpha_pos / found.alpha_neg), claimed >= 0]))
-    cell_logit = ((sent - shift) / gain).detach()
-    return functional.binary_cross_entropy_with_logits(gain * cell_logit + shift, hits, reduction="sum")
-
-
 def _direction_loss(boxes: Boxes, targets: Targets) -> Tensor:
     return -_DIRECTION_WEIGHT * _per_cell(functional.logsigmoid(boxes.direction_logit(targets.boxes[:, 6])))
 
@@ -136,8 +125,8 @@ def _spread(flags: Tensor, targets: Targets, like: Tensor) -> Tensor:
 
 
 @kernel
-def _hits(predicted: Floats, labelled: Floats) -> Bools:
-    hits = np.empty(len(predicted), np.bool_)
+def _overlaps(predicted: Floats, labelled: Floats) -> Floats:
+    overlaps = np.empty(len(predicted))
     for row in range(len(predicted)):
-        hits[row] = iou(predicted, row, labelled, row, False) >= HIT_IOU
-    return hits
+        overlaps[row] = iou(predicted, row, labelled, row, False)
+    return overlaps

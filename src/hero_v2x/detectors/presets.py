@@ -104,7 +104,8 @@ _SMALL_OWN: dict[Kind, Changes] = {
         "training": {"steps": 4000, "evidence_steps": 300},
     },
     "ce": {"detector": {"encoder": {"levels": 2}}},
-    "cr": {},
+    # Its steps cost the most.
+    "cr": {"training": {"steps": 1500}},
 }
 
 

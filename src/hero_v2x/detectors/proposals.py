@@ -8,13 +8,22 @@ import torch
 from torch import Tensor
 
 from hero_v2x.arrays import BOX_FIELDS, Bools, Floats, Ints
+from hero_v2x.compiled import kernel
 from hero_v2x.detectors.grid import Grid
 from hero_v2x.detectors.head import BOX_VALUES, EvidentialHead, Objectness
 from hero_v2x.detectors.settings import MIN_PROBABILITY
 from hero_v2x.detectors.targets import cell_centres
 from hero_v2x.evaluation.precision import match
-from hero_v2x.geometry.overlap import nms
+from hero_v2x.geometry.overlap import iou, nms
 from hero_v2x.messages import evidence
+
+HIT_IOU = 0.5
+"""After stage two, p is the probability that a proposal overlaps an object by this much."""
+NEAR_IOU = 0.3
+"""Boxes that overlap by this much describe one object, however poorly. It is AP's loosest match."""
+
+# Centre and size. Yaw has a seam, and stays the survivor's.
+_VOTED = 6
 
 
 class Detections(NamedTuple):
@@ -82,14 +91,13 @@ def propose(
     if features.shape[2:] != (grid.rows, grid.columns):
         raise ValueError(f"features of shape {tuple(features.shape)} do not lie on {grid}")
     objectness = head.objectness(features)
-    gain, shift = head.gain_and_shift()
-    logit = gain * objectness.logit + shift
-    cells = (logit.sigmoid() >= min_probability).nonzero()[:, 0]
-    alphas = Objectness(logit[cells], objectness.surplus[cells]).alphas()
+    cells = (objectness.logit.sigmoid() >= min_probability).nonzero()[:, 0]
+    alphas = Objectness(objectness.logit[cells], objectness.surplus[cells]).alphas()
     boxes = head.boxes(features, cells, cell_centres(cells, grid))
     columns = [boxes.directed(), *alphas, boxes.nu, boxes.alpha, boxes.beta, cells // grid.size]
     table = torch.column_stack(columns).cpu().numpy().astype(np.float64)
-    return [_suppress(table[table[:, -1] == example, :-1]) for example in range(len(features))]
+    parts = (table[table[:, -1] == example, :-1] for example in range(len(features)))
+    return [suppress(Detections.from_table(part)) for part in parts]
 
 
 def claims(founds: Sequence[Detections], truths: Sequence[Floats], thresholds: Sequence[float]) -> Ints:
@@ -102,6 +110,23 @@ def claims(founds: Sequence[Detections], truths: Sequence[Floats], thresholds: S
     return match(*flat([found.boxes for found in founds]), *flat(truths), np.array(thresholds), False)
 
 
-def _suppress(table: Floats) -> Detections:
-    candidates = Detections.from_table(table)
-    return candidates.select(nms(candidates.boxes, candidates.score, np.zeros(len(table), np.int64)))
+def suppress(candidates: Detections) -> Detections:
+    """NMS, then variance voting (He et al., 2019): a survivor becomes the mean of the boxes about it."""
+    kept = nms(candidates.boxes, candidates.score, np.zeros(len(candidates.boxes), np.int64))
+    weights = candidates.probability / candidates.variance[:, :2].sum(axis=1)
+    return candidates.select(kept)._replace(boxes=_vote(candidates.boxes, weights, kept))
+
+
+@kernel
+def _vote(boxes: Floats, weights: Floats, kept: Ints) -> Floats:
+    voted = np.empty((len(kept), BOX_VALUES))
+    for row, survivor in enumerate(kept):
+        total, pull = 0.0, np.zeros(BOX_VALUES)
+        for voter in range(len(boxes)):
+            if voter == survivor or iou(boxes, survivor, boxes, voter, False) >= NEAR_IOU:
+                total += weights[voter]
+                for value in range(_VOTED):
+                    pull[value] += weights[voter] * (boxes[voter, value] - boxes[survivor, value])
+        for value in range(BOX_VALUES):
+            voted[row, value] = boxes[survivor, value] + pull[value] / total
+    return voted

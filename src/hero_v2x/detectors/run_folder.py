@@ -36,6 +36,16 @@ class RunFolder:
                         }
         return [by_step[step] for step in sorted(by_step)]
 
+    def validation(self) -> dict[str, dict[str, float]]:
+        """The last validation figures of each stage that has any."""
+        return {
+            stage: {
+                name.removeprefix("val_"): value for name, value in row.items() if name.startswith("val_")
+            }
+            for stage in ("warmup", "evidential")
+            for row in self.logged(stage, "val_ap50")[-1:]
+        }
+
     def checkpoint(self, stage: str) -> Path:
         return self.path / f"{stage}.ckpt"
 

@@ -15,8 +15,9 @@ from pydantic import (
 from hero_v2x.detectors.grid import Grid
 from hero_v2x.stored import Stored
 
-MIN_PROBABILITY = 0.1
-"""Less likely boxes are not proposed. Half the field's usual 0.2, since fusion can confirm a faint box."""
+MIN_PROBABILITY = 0.02
+"""Less likely boxes are not proposed. The field's 0.2 is of a focal score, which overstates faint
+boxes: a camera's is right about one time in fifteen there. A calibrated 0.1 would cost it 0.03 of AP50."""
 
 Precision = Literal["float32", "bfloat16"]
 Share = Annotated[float, Field(ge=0, le=1)]

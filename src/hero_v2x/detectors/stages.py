@@ -101,7 +101,6 @@ class Warmup(Stage):
         super().__init__(detector, settings, batches, workers)
         self.steps = settings.steps
         detector.head.uncertainty.requires_grad_(False)
-        detector.head.calibration.requires_grad_(False)
 
     def losses(self, features: Tensor, targets: Targets) -> dict[str, Tensor]:
         return warmup_losses(self.detector.head, features, targets)

@@ -4,7 +4,7 @@ import logging
 import os
 import time
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -22,16 +22,20 @@ from hero_v2x.detectors.hardware import Machine
 from hero_v2x.detectors.loading import Batches, Examples
 from hero_v2x.detectors.model import Detector
 from hero_v2x.detectors.predictor import Predictor
+from hero_v2x.detectors.rescaling import fit_rescaling
 from hero_v2x.detectors.run_folder import RunFolder
 from hero_v2x.detectors.settings import Hardware, Recipe, RunSettings, TrainingSettings
 from hero_v2x.detectors.stages import Evidential, Stage, Warmup
 from hero_v2x.detectors.weights import load_detector, save_detector
 from hero_v2x.errors import InputError
+from hero_v2x.progress import Progress
 
 logger = logging.getLogger(__name__)
 
 _LOG_EVERY = 20
 _GIB = 2**30
+# Some thousands of boxes, which is plenty for two numbers.
+_RESCALING_SAMPLES = 200
 _MAX_WORKERS = 12
 
 
@@ -44,7 +48,7 @@ def train(
     initial: Path | None = None,
     hardware: Hardware = Hardware(),  # noqa: B008 - frozen
     run: RunSettings = RunSettings(),  # noqa: B008 - frozen
-    report: Callable[[int, int], None] = lambda done, total: None,
+    report: Progress = lambda done, total: None,
 ) -> Path:
     """Train on `samples`, and return the path of the weights.
 
@@ -77,7 +81,7 @@ def train(
 
     logger.info("training %s on %d samples, on %s", recipe.detector.name, len(samples), machine.device)
     workers = _count_workers(machine, run)
-    chosen = np.linspace(0, len(validation) - 1, min(len(validation), run.validation_samples)).astype(int)
+    chosen = _spread(len(validation), run.validation_samples)
     share = run.cache_gib * _GIB / (len(samples) + len(chosen))
     examples, checks = (
         Examples(part, recipe.detector, share * len(part), workers)
@@ -91,7 +95,8 @@ def train(
         if not files.weights(kind.name).exists():
             batches = Batches(examples, pool, settings.batch_size, augmentation, settings.seed)
             stage = kind(detector, settings, batches, workers)
-            _fit(stage, _Supervisor(stage, files, checks, machine, run, report, done))
+            rescalers = [_Rescaler(stage, examples, pool, machine)] if kind is Evidential else []
+            _fit(stage, _Supervisor(stage, files, checks, machine, run, report, done), rescalers)
     return result
 
 
@@ -101,6 +106,10 @@ def split_by_sequence(samples: Sequence[Sample], settings: TrainingSettings) -> 
     held = np.random.default_rng(settings.seed).permutation(len(names))[: int(settings.held_out * len(names))]
     second = np.isin(sequence, held)
     return np.flatnonzero(~second), np.flatnonzero(second if len(held) else ~second)
+
+
+def _spread(count: int, most: int) -> Ints:
+    return np.linspace(0, count - 1, min(count, most)).astype(int)
 
 
 def _count_workers(machine: Machine, run: RunSettings) -> int:
@@ -121,6 +130,31 @@ def _restart(recipe: Recipe, initial: Path) -> Detector:
 
 
 @dataclass(eq=False)
+class _Rescaler(Callback):
+    """Rescales the head's logit before a stage's first step and after its last, on unaugmented examples."""
+
+    stage: Stage
+    examples: Examples
+    pool: Ints
+    machine: Machine
+
+    def on_train_start(self, trainer: Trainer, module: LightningModule) -> None:
+        if trainer.global_step == 0:
+            self._rescale(trainer)
+
+    def on_train_batch_end(self, trainer: Trainer, *_: Any) -> None:
+        if trainer.global_step == self.stage.steps:
+            self._rescale(trainer)
+
+    def _rescale(self, trainer: Trainer) -> None:
+        predictor = Predictor(self.stage.detector, self.machine._replace(device=self.stage.device))
+        chosen = (self.examples[index] for index in self.pool[_spread(len(self.pool), _RESCALING_SAMPLES)])
+        founds, truths = zip(*((predictor(each.reading), each.boxes) for each in chosen), strict=True)
+        # Devices may round differently, and DDP never brings their weights together again.
+        self.stage.detector.head.rescale(*trainer.strategy.broadcast(fit_rescaling(founds, truths)))
+
+
+@dataclass(eq=False)
 class _Supervisor(Callback):
     """Reports, validates and saves while a stage runs."""
 
@@ -129,7 +163,7 @@ class _Supervisor(Callback):
     validation: Examples
     machine: Machine
     run: RunSettings
-    report: Callable[[int, int], None]
+    report: Progress
     earlier_steps: int
 
     def on_train_start(self, trainer: Trainer, module: LightningModule) -> None:
@@ -173,7 +207,7 @@ class _Supervisor(Callback):
         )
 
 
-def _fit(stage: Stage, supervisor: _Supervisor) -> None:
+def _fit(stage: Stage, supervisor: _Supervisor, before: Sequence[Callback]) -> None:
     machine, devices = supervisor.machine, supervisor.run.devices
     trainer = Trainer(
         accelerator=machine.device.type,
@@ -184,7 +218,7 @@ def _fit(stage: Stage, supervisor: _Supervisor) -> None:
         max_steps=stage.steps,
         logger=CSVLogger(supervisor.files.curves, stage.name),
         log_every_n_steps=min(_LOG_EVERY, stage.steps),
-        callbacks=[supervisor],
+        callbacks=[*before, supervisor],
         plugins=[SafeCheckpoints()],
         enable_checkpointing=False,
         enable_model_summary=False,

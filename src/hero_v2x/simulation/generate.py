@@ -1,7 +1,7 @@
 """Simulate scenarios and write them in OPV2V-H's layout."""
 
 from collections import Counter
-from collections.abc import Callable, Generator
+from collections.abc import Generator
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import closing
@@ -31,6 +31,7 @@ from hero_v2x.datasets.opv2v import (
 )
 from hero_v2x.datasets.opv2v_yaml import write_annotation
 from hero_v2x.errors import HeroError, InputError
+from hero_v2x.progress import Progress
 from hero_v2x.simulation.replay import recorded_scene
 from hero_v2x.simulation.settings import SimulationSettings
 from hero_v2x.simulation.stage import Capture, Stage
@@ -62,7 +63,7 @@ class _Scenario:
 def simulate(
     output: Path,
     settings: SimulationSettings,
-    on_progress: Callable[[int, int], None] = lambda done, total: None,
+    on_progress: Progress = lambda done, total: None,
 ) -> Summary:
     """Write `output/OPV2V/SPLIT` and `output/OPV2V_Hetero/SPLIT`.
 

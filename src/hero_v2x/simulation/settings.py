@@ -3,7 +3,9 @@
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
+
+from hero_v2x.stored import Stored
 
 PERIOD = 0.1
 """Seconds between OPV2V's frames."""
@@ -14,10 +16,8 @@ _LONGEST_SCENE = 60.0
 _Beams = Annotated[Literal[64, 32, 16], BeforeValidator(int)]
 
 
-class SimulationSettings(BaseModel):
+class SimulationSettings(Stored):
     """Every choice but `workers` is recorded in each scenario's `data_protocol.yaml`."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid", use_attribute_docstrings=True)
 
     split: str = Field(default="train", pattern=r"^\w[\w.-]*$")
     """The split's folder. It is part of the seed, so two splits never share a scene."""

@@ -16,8 +16,9 @@ def own_frame(array, world_from_agent):
     for detection in array.detections:
         centre, size = detection.bbox.center, detection.bbox.size
         best = max((result.hypothesis for result in detection.results), key=lambda h: h.score, default=None)
-        place = centre.position
-        boxes.append([place.x, place.y, place.z, size.x, size.y, size.z, angles(centre.orientation)["yaw"]])
+        # A planar detector gives no height, and the node would refuse the whole frame for one such box.
+        place, sizes = centre.position, [max(side, 0.01) for side in (size.x, size.y, size.z)]
+        boxes.append([place.x, place.y, place.z, *sizes, angles(centre.orientation)["yaw"]])
         scores.append(best.score if best else 0.5)
         labels.append(best.class_id if best else None)
     place, stamp = world_from_agent.translation, array.header.stamp

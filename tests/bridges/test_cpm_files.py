@@ -9,14 +9,19 @@ import dpkt
 import numpy as np
 import pytest
 from cpm_samples import NOW, STAMP, foreign, thing
+from node_rig import free_address
 
+from hero_v2x import Pose, Sender
 from hero_v2x.bridges.cpm.asn1 import OBJECTS, Asn1
 from hero_v2x.bridges.cpm.captures import Packet, read_packets, write_packets
 from hero_v2x.bridges.cpm.framing import unwrap, wrap
 from hero_v2x.bridges.cpm.importer import import_cpm
 from hero_v2x.bridges.geodesy import Fix
+from hero_v2x.bridges.node.live_fusion import LiveFusion
+from hero_v2x.bridges.node.recorder import Recorder
 from hero_v2x.cli.app import main
 from hero_v2x.errors import InputError, MessageError
+from hero_v2x.recordings.replay import Pipeline
 from hero_v2x.recordings.storage import read_recording
 
 CPM = b"\x02\x0e" + bytes(range(200))
@@ -233,6 +238,41 @@ def test_an_import_exports_to_the_same_place_time_and_station(hero, asn1, data_d
         for cpm in (before, after)
     ]
     assert before.containers[-1][0] == OBJECTS and places[0] == places[1]
+
+
+def test_a_nodes_recording_exports_under_the_stations_that_it_heard(hero):
+    fusion = LiveFusion(Pipeline(), recorder := Recorder(Path("saved"), {"station": 55}))
+    fusion.hear(Sender(4242).message(NOW, Pose(), []))
+    fusion.fuse(Sender(55).message(NOW, Pose(), []))
+    recorder.close()
+    assert hero("export cpm saved -o out")[0]["stations"] == {"000000": {"0000004242": 4242, "ego": 55}}
+
+
+def test_two_names_for_one_number_get_two_stations(hero):
+    rows = [f"0,{agent},10,0,0,4,2,2,0,0.9" for agent in ("07", "7", "0")]
+    Path("boxes.csv").write_text("\n".join(["frame,agent,x,y,z,length,width,height,yaw,score", *rows]))
+    assert hero("export cpm boxes.csv -o out")[0]["stations"] == {"0": {"0": 0, "07": 1, "7": 7}}
+
+
+def test_absent_files_are_named(hero):
+    assert "absent.pcap does not exist" in hero("import cpm absent.pcap -o out")[1]
+    with pytest.raises(InputError, match=r"absent is not a folder.*vanetza"):
+        Asn1("absent")
+
+
+def test_a_replay_sends_cpms_from_where_they_were_captured(hero, asn1, data_dir, drive, monkeypatch):
+    original, sent = data_dir / "cpm" / "cpm_30_objects.uper", []
+    hero(f"import cpm {original} -o one")
+    monkeypatch.setattr("signal.signal", lambda *_: None)
+    monkeypatch.setattr("hero_v2x.bridges.node.links.publish", lambda *given: sent.append(given[-1]))
+    flags = f"--agent ego --payload cpm --listen {free_address()}"
+    assert "give --origin" in hero(f"replay drive {flags}")[1]
+    result, said = hero(f"replay one {flags}")
+    assert result["unheard"] == 1 and "Nobody is listening" in said
+    before, after = (
+        asn1.decode(data).management["referencePosition"] for data in (original.read_bytes(), *sent)
+    )
+    assert (after["latitude"], after["longitude"]) == (before["latitude"], before["longitude"])
 
 
 def test_an_export_replaces_only_its_own_captures(hero, drive, trace):

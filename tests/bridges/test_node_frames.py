@@ -17,12 +17,15 @@ from hero_v2x.bridges.node.gate import Packet
 from hero_v2x.bridges.node.network import NetworkSettings
 from hero_v2x.bridges.node.own_frames import OwnFrames, own_json
 from hero_v2x.bridges.node.payloads import Payloads, PayloadSettings
+from hero_v2x.bridges.node.player import Player
 from hero_v2x.bridges.node.settings import NodeSettings
 from hero_v2x.bridges.node.topics import LOCAL_ADDRESS, SHARED, shared_topic
+from hero_v2x.cli.demo import RECORDING
 from hero_v2x.cli.node_display import status_display
 from hero_v2x.messages.detector_model import BUILT_IN
 from hero_v2x.recordings.formats import stored_details
 from hero_v2x.recordings.replay import Pipeline
+from hero_v2x.recordings.storage import read_recording
 
 MUNICH = {"latitude": 48.1, "longitude": 11.5, "altitude": 520, "heading": 0}
 
@@ -47,6 +50,7 @@ def test_json_gives_the_message_that_a_sender_would():
 def test_an_unknown_label_is_counted_and_its_box_kept():
     frames = OwnFrames()
     assert frames.read(frame(0, (10, 0), labels=["cone"])).proposals["label"].tolist() == [0]
+    assert frames.read(frame(0, (10, 0), labels=["Person"])).proposals["label"].tolist() == [8]
     assert frames.assumed == {"own label taken as unknown": 1}
 
 
@@ -97,7 +101,9 @@ def test_poses_in_unrelated_worlds_and_borrowed_topics_are_refused():
     on_earth.move_to(World(Fix(48.1, 11.5)))
     for sender, receiver in ((in_map, on_earth), (on_earth, in_map)):
         with pytest.raises(MessageError, match="--origin"):
-            receiver.decode(sender.encode(message), None)
+            receiver.decode(sender.encode(message), Pose())
+    with pytest.raises(MessageError, match="before we had a pose"):
+        in_map.decode(on_earth.encode(message), None)
     with pytest.raises(MessageError, match="claims to be from station 2"):
         in_map.decode(Packet(3, "map", encode(message)), None)
 
@@ -136,10 +142,18 @@ def test_the_status_shows_a_peers_age_and_pose_error(capsys):
     assert 0.05 < row["age"] < 1.5
     assert row["rejected"]["duplicate"] > 0
     with status_display(as_json=False) as show:
+        show(agent.statuses[0] | {"peers": [], "problems": {}})
+        # It is too soon for another table, but a log must have the last.
         show(status | {"problems": agent.problems()})
     shown = capsys.readouterr().err
     assert re.search(r"^ +2 .* (0\.9\d|1\.0\d) .* \d+ duplicate", shown, re.M)
     assert r"Own frame refused: \x1b[2J[red]: Extra" in shown
+
+
+def test_the_documented_agents_are_in_the_demos_first_sequence():
+    page = (Path(__file__).parents[2] / "docs/deployment.md").read_text()
+    agents = re.findall(r"^hero replay hero-demo/recording --agent (\S+)", page, re.M)
+    assert agents and all(len(Player(read_recording(RECORDING), agent)) for agent in agents)
 
 
 def test_the_documented_client(capsys):

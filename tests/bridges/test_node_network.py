@@ -148,7 +148,7 @@ def test_unusable_tls_files_are_named(tmp_path, configs):
 def test_a_port_in_use_and_an_absent_node_are_named():
     with socket.create_server(("127.0.0.1", 0)) as server:
         address = f"127.0.0.1:{server.getsockname()[1]}"
-        with pytest.raises(InputError, match=f"cannot listen on {address}.*in use"):
+        with pytest.raises(InputError, match=f"cannot listen on {address}.*in use.*--local.*--connect"):
             open_peers(NetworkSettings(listen=(address,)), 1)
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))

@@ -231,6 +231,17 @@ def test_the_command_fuses_as_it_is_told(recording, tmp_path, capsys):
     assert '"nms"' in (tmp_path / "bag" / "metadata.yaml").read_text().replace("\\", "")
 
 
+@pytest.mark.parametrize("table", ["fused.csv", "fused.parquet"])
+def test_a_fused_table_in_place_of_its_recording_is_explained(
+    recording, table, tmp_path, monkeypatch, capsys
+):
+    monkeypatch.chdir(tmp_path)
+    write_recording(recording, "recording")
+    assert main(["fuse", "recording", "-o", table]) == 0
+    assert main(["export", "rosbag", table, "-o", "bag"]) == 1
+    assert "is a fused table" in capsys.readouterr().err
+
+
 def test_the_manuals_commands(recording, tmp_path, monkeypatch):
     page = (Path(__file__).parents[2] / "docs" / "ros.md").read_text(encoding="utf-8")
     monkeypatch.chdir(tmp_path)

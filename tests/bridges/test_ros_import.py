@@ -390,6 +390,17 @@ def test_boxes_in_the_map_find_their_agent_by_name_or_stand_on_a_pole(path):
     assert poses(read(path, frame=("rsu=map",))[0], "rsu")[0, 0] == 0
 
 
+def test_the_one_vehicle_is_the_egos_and_without_an_ego_it_is_a_question(path):
+    with BagFile(path) as bag:
+        bag.tf(0, "map", "base_link", 1000)
+        for name in ("ego", "lidar", "rsu"):
+            bag.boxes(f"/{name}/objects", 0, "map", [detection(1030)])
+    recording, _ = read(path, topic=("/ego/objects", "/rsu/objects"))
+    close(recording.frames["x"], [1000, 1030])
+    with pytest.raises(InputError, match="all seem to come from"):
+        read(path, topic=("/lidar/objects", "/rsu/objects"), ego="lidar")
+
+
 def test_boxes_that_share_the_map_need_no_poses(path):
     with BagFile(path) as bag:
         for name in ("ego", "rsu"):
@@ -408,7 +419,7 @@ def test_agents_whose_times_never_meet_are_pointed_out(path):
 @pytest.mark.parametrize(
     ("frame", "time", "settings", "cause"),
     [
-        ("lidar", 0, {}, "joins the frame 'lidar' to 'map'.*tf_static"),
+        ("lidar", 0, {}, "joins the frame 'lidar' to 'map', or to any other.*tf_static"),
         (
             "base_link",
             50,

@@ -8,12 +8,12 @@ from cyclopts import Parameter
 from hero_v2x.bridges.cpm.asn1 import Asn1
 from hero_v2x.bridges.cpm.exporter import Export, write_cpms
 from hero_v2x.bridges.geodesy import Fix
+from hero_v2x.bridges.on_earth import on_earth
 from hero_v2x.cli.console import note, print_json, progress, reporting
 from hero_v2x.cli.flags import Json, Output, protect
 from hero_v2x.errors import InputError
 from hero_v2x.fusion.calibration import Calibration
 from hero_v2x.messages.sender import SenderSettings
-from hero_v2x.recordings.formats import stored_details
 from hero_v2x.recordings.replay import Pipeline
 from hero_v2x.recordings.storage import read_recording
 
@@ -54,10 +54,9 @@ def cpm(
     source, sender = read_recording(recording, truth=False), sender or SenderSettings()
     if not len(source.frames):
         raise InputError(f"{recording} has no rows")
-    details = stored_details(max(recording.glob("frames/*.parquet"), default=recording / "frames.parquet"))
-    origins = dict.fromkeys(source.sequences, origin) if origin else details.get("origins", {})
-    fixes = {name: Fix(*place) for name, place in origins.items()}
-    export = Export(Asn1(asn1), fixes, details.get("ego_stations", {}), roadside, sender, reference)
+    origins, ego_stations = on_earth(recording, source.sequences)
+    origins = dict.fromkeys(source.sequences, Fix(*origin)) if origin else origins
+    export = Export(Asn1(asn1), origins, ego_stations, roadside, sender, reference)
     pipeline = Pipeline(sender=sender, calibration=Calibration.load(calibration) if calibration else None)
     prepared = pipeline.prepare(source)
     with progress("Encoding") as report:

@@ -8,6 +8,8 @@ from hero_v2x.cli.console import note, print_json, progress
 from hero_v2x.cli.flags import Json, Output, protect
 from hero_v2x.cli.fuse import note_unused
 from hero_v2x.cli.options import PipelineOptions
+from hero_v2x.errors import InputError
+from hero_v2x.recordings.formats import stored_details
 from hero_v2x.recordings.replay import Traffic
 from hero_v2x.recordings.storage import read_recording
 
@@ -46,6 +48,10 @@ def rosbag(
     """
     options, traffic = options or PipelineOptions(), Traffic()
     protect(output, recording)
+    if stored_details(recording).keys() >= {"recording", "fusion"}:
+        raise InputError(
+            f"{recording} is a fused table, which has no poses; give the recording, to fuse it here"
+        )
     with progress("Fusing and writing") as report:
         summary = export_bag(
             read_recording(recording, truth=False),

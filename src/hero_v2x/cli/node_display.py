@@ -39,7 +39,7 @@ def status_display(as_json: bool) -> Iterator[Callable[[Status], None]]:
 
 
 def _print(statuses: Iterator[Status], as_json: bool) -> None:
-    """A table that is kept up to date on a terminal, and otherwise one every ten seconds."""
+    """A table that is kept up to date on a terminal, and otherwise one every ten seconds and at the end."""
     console = Console(stderr=True, markup=False, emoji=False, highlight=False, soft_wrap=True)
     in_place = console.is_terminal and not as_json
     told: dict[str, float] = {}
@@ -52,6 +52,7 @@ def _print(statuses: Iterator[Status], as_json: bool) -> None:
 
     live = Live(console=console, auto_refresh=False, redirect_stdout=False, redirect_stderr=False)
     with suppress(BrokenPipeError), ExitStack() as stack:
+        unshown = None
         for status in statuses:
             for kind, detail in status["problems"].items():
                 if is_due(kind):
@@ -64,6 +65,11 @@ def _print(statuses: Iterator[Status], as_json: bool) -> None:
                 live.update(render(status), refresh=True)
             elif is_due("table"):
                 console.print(render(status))
+                unshown = None
+            else:
+                unshown = status
+        if unshown:
+            console.print(render(unshown))
 
 
 def render(status: Status) -> Group:

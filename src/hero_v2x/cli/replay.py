@@ -12,6 +12,7 @@ from hero_v2x.bridges.node.network import NetworkSettings
 from hero_v2x.bridges.node.payloads import Payloads, PayloadSettings
 from hero_v2x.bridges.node.player import Player
 from hero_v2x.bridges.node.topics import PEERS_ADDRESS
+from hero_v2x.bridges.on_earth import on_earth
 from hero_v2x.cli.console import note, print_json, progress
 from hero_v2x.cli.flags import Json
 from hero_v2x.errors import InputError
@@ -75,13 +76,24 @@ def replay(
         )
         player = Player(source, agent, sequence, pipeline)
         station = station_for(agent) if station is None else station
-        link = sharing(network, station, Payloads(payload or PayloadSettings(), pipeline.sender))
+        payload = payload or PayloadSettings()
+        stored = on_earth(recording, source.sequences).origins.get(player.sequence)
+        if payload.payload == "cpm" and payload.origin is None:
+            if stored is None:
+                raise InputError(
+                    f"a CPM says where on Earth it is from, and {recording} does not: give --origin"
+                )
+            payload = payload.model_copy(update={"origin": stored[:3]})
+        link = sharing(network, station, Payloads(payload, pipeline.sender))
     sent = unheard = 0
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with suppress(KeyboardInterrupt), link as send, progress("Playing") as report:
         note(f"Playing {agent!r} " + (f"into the node at {into}." if into else f"as station {station}."))
         for message in player.play(start, loop):
-            unheard += not send(message)
+            if not send(message):
+                if not unheard:
+                    note("Nobody is listening yet. If that lasts, check the address, and any certificates.")
+                unheard += 1
             sent += 1
             report((sent - 1) % len(player) + 1, len(player))
     if json:

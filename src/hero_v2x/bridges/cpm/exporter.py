@@ -17,9 +17,9 @@ from hero_v2x.bridges.cpm.encoder import CpmEncoder
 from hero_v2x.bridges.cpm.framing import OWN_ADDRESS, wrap
 from hero_v2x.bridges.cpm.management import EPOCH, WRAP
 from hero_v2x.bridges.geodesy import Fix, World
+from hero_v2x.bridges.names import station_named
 from hero_v2x.errors import InputError, MessageError
 from hero_v2x.files import atomic_write
-from hero_v2x.messages.message import STATION_COUNT
 from hero_v2x.messages.sender import SenderSettings
 from hero_v2x.recordings.recording import Recording
 from hero_v2x.recordings.replay import message_at
@@ -139,8 +139,9 @@ def _is_ours(path: Path) -> bool:
 
 def _number(agents: list[str], ego_station: int | None) -> dict[str, int]:
     """An agent whose name is a station keeps it. The others get the lowest that are free, the ego first."""
-    numbers = {name: int(name) for name in agents if name.isascii() and name.isdigit() and len(name) <= 10}
-    stations = {name: n for name, n in numbers.items() if str(n) == name and n < STATION_COUNT}
+    # Of two names for one number, such as 07 and 7, the shorter keeps it.
+    owners = {station_named(name): name for name in sorted(agents, key=len, reverse=True)}
+    stations = {name: number for number, name in owners.items() if number is not None}
     if "ego" in agents and ego_station is not None and ego_station not in stations.values():
         stations["ego"] = ego_station
     taken = set(stations.values())

@@ -14,6 +14,7 @@ from hero_v2x.bridges.cpm.asn1 import Asn1
 from hero_v2x.bridges.cpm.decoder import CpmDecoder
 from hero_v2x.bridges.cpm.sources import Account, Arrival, read_source
 from hero_v2x.bridges.geodesy import Fix, World
+from hero_v2x.bridges.names import listed
 from hero_v2x.errors import InputError
 from hero_v2x.geometry.poses import Pose
 from hero_v2x.messages.classes import CLASSES
@@ -73,8 +74,9 @@ def import_cpm(
         causes = "; ".join(f"{count} skipped: {cause}" for cause, count in result.skipped.most_common(3))
         raise InputError(f"{source} has no CPM that can be read ({causes or 'it is empty'})")
     if ego is not None and ego not in stations:
-        shown = ", ".join(map(str, sorted(stations)[:10])) + ", ..." * (len(stations) > 10)
-        raise InputError(f"{source} has no CPM of station {ego}; choose the ego from {shown}")
+        raise InputError(
+            f"{source} has no CPM of station {ego}; choose the ego from {listed(sorted(stations))}"
+        )
     return _recording(rows), result
 
 

@@ -13,6 +13,7 @@ from hero_v2x.errors import InputError
 from hero_v2x.files import atomic_write, cache_folder
 
 PDU, DICTIONARY = "CPM-PDU-Descriptions", "ETSI-ITS-CDD"
+_WHERE = "the modules are in asn1/release2 of github.com/riebl/vanetza"
 _MODULES = (
     PDU,
     DICTIONARY,
@@ -43,6 +44,8 @@ def parse_modules(folder: Path) -> dict[str, Any]:
 
 
 def _find_sources(folder: Path) -> str:
+    if not folder.is_dir():
+        raise InputError(f"{folder} is not a folder; {_WHERE}")
     sources: dict[str, str] = {}
     for file in sorted(folder.rglob("*.asn")):
         # Only comments go beyond ASCII, and the dictionary's are Latin-1.
@@ -54,7 +57,6 @@ def _find_sources(folder: Path) -> str:
             raise InputError(f"{folder} has two versions of {name}; name a folder with one")
     if missing := [name for name in _MODULES if name not in sources]:
         raise InputError(
-            f"{folder} lacks ETSI's ASN.1 module{'s' * (len(missing) > 1)} {', '.join(missing)};"
-            " they are in asn1/release2 of github.com/riebl/vanetza"
+            f"{folder} lacks ETSI's ASN.1 module{'s' * (len(missing) > 1)} {', '.join(missing)}; {_WHERE}"
         )
     return "\n".join(sources[name] for name in _MODULES)

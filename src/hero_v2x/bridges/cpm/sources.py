@@ -1,6 +1,5 @@
 """The CPMs in captures and raw files, with an account of all else that was there."""
 
-import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -12,6 +11,7 @@ from hero_v2x.bridges.cpm.captures import is_capture, read_packets
 from hero_v2x.bridges.cpm.decoder import Report, read_report
 from hero_v2x.bridges.cpm.framing import unwrap
 from hero_v2x.bridges.cpm.management import WRAP, unix_time
+from hero_v2x.bridges.names import by_number
 from hero_v2x.errors import InputError, MessageError
 from hero_v2x.messages.message import HEADER_LIMITS
 from hero_v2x.progress import Progress
@@ -46,6 +46,8 @@ def read_source(
     source: Path, asn1: Asn1, account: Account, progress: Progress
 ) -> Iterator[tuple[str, list[Arrival]]]:
     """Named sequences: one for each capture in or under `source`, and one for all of its raw files."""
+    if not source.exists():
+        raise InputError(f"{source} does not exist")
     names = {source.name: source}
     if source.is_dir():
         files = (file for file in source.rglob("*") if file.is_file())
@@ -53,7 +55,7 @@ def read_source(
     raw: list[Report] = []
     sizes = {name: file.stat().st_size for name, file in names.items()}
     done, total = 0, sum(sizes.values())
-    for name in sorted(names, key=_natural):
+    for name in sorted(names, key=by_number):
         with names[name].open("rb") as file:
             data = file.read(MAX_BYTES + 1)
             data += file.read() if is_capture(data) else b""
@@ -109,8 +111,3 @@ def _in_time(reports: list[Report]) -> list[Arrival]:
             latest = time = time if latest is None else time + WRAP * round((latest - time) / WRAP)
         arrivals.append(Arrival(time, report))
     return sorted(arrivals, key=lambda arrival: arrival.time)
-
-
-def _natural(name: str) -> list[str | int]:
-    """Sorts 9.uper before 10.uper."""
-    return [int(part) if i % 2 else part for i, part in enumerate(re.split(r"([0-9]+)", name))]

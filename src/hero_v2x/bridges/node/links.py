@@ -9,11 +9,12 @@ from dataclasses import replace
 
 import zenoh
 
+from hero_v2x.bridges.names import station_named
 from hero_v2x.bridges.node.network import NetworkSettings, open_client, open_peers, publish
 from hero_v2x.bridges.node.own_frames import own_json
 from hero_v2x.bridges.node.payloads import Payloads
 from hero_v2x.bridges.node.topics import OWN, shared_topic
-from hero_v2x.messages.message import STATION_COUNT, Message
+from hero_v2x.messages.message import Message
 
 Send = Callable[[Message], bool]
 """Sends a message, and says whether anybody was listening."""
@@ -23,8 +24,8 @@ _LINK_SECONDS = 1.0
 
 def station_for(agent: str) -> int:
     """The same id in every process: the name itself if that is a number."""
-    is_number = agent.isdecimal() and len(agent) <= 10 and int(agent) < STATION_COUNT
-    return int(agent) if is_number else zlib.crc32(agent.encode())
+    station = station_named(agent)
+    return zlib.crc32(agent.encode()) if station is None else station
 
 
 @contextmanager

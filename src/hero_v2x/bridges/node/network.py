@@ -3,6 +3,7 @@
 A node has two. Nothing is routed between them, so no peer can reach the own agent's topics.
 """
 
+import errno
 import json
 import re
 import ssl
@@ -187,4 +188,9 @@ def _open(
         if not listen:
             raise InputError(f"no node answers at {', '.join(connect)}") from error
         cause = re.sub(r" at \S+\.rs:\d+\.?", "", str(error))
+        if f"(os error {errno.EADDRINUSE})" in cause:
+            cause = (
+                "the address is in use. A second node on one computer needs a --local of its own, and either"
+                " --connect to the first or another --listen"
+            )
         raise InputError(f"cannot listen on {', '.join(listen)}: {cause}") from error

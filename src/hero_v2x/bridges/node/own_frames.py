@@ -11,6 +11,7 @@ from pydantic_core import to_json
 
 from hero_v2x.arrays import boxes_of
 from hero_v2x.bridges.geodesy import Fix, World
+from hero_v2x.bridges.names import SYNONYMS
 from hero_v2x.errors import MessageError
 from hero_v2x.geometry.poses import Pose
 from hero_v2x.messages.classes import CLASS_COUNT, CLASSES
@@ -21,7 +22,7 @@ from hero_v2x.messages.wire import decode
 from hero_v2x.stored import explain
 
 _COLUMNS = (*EVIDENCE_FIELDS, "vx", "vy")
-_NUMBERS = {name: number for number, name in enumerate(CLASSES)}
+_NUMBERS = {name: CLASSES.index(SYNONYMS.get(name, name)) for name in (*CLASSES, *SYNONYMS)}
 # Metres. That far from its origin, a world's plane leans from the ground by half a degree.
 _WORLD_RADIUS = 50_000.0
 

@@ -107,6 +107,8 @@ class Payloads:
             if self.world and not self._settings.origin:
                 raise Unplaced("its pose is in a map, and ours is WGS84: give the map's --origin")
             messages = [decode(packet.payload)]
+        elif self.world is None and own_pose is None:
+            raise Unplaced("it came before we had a pose of our own")
         elif self.world is None:
             raise Unplaced("its pose is on the Earth, and ours is not: give WGS84 poses, or --origin")
         elif packet.kind == "earth":

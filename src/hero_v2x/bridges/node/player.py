@@ -8,6 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from hero_v2x.bridges.names import listed
 from hero_v2x.errors import InputError
 from hero_v2x.fusion.inbox import MAX_BEHIND
 from hero_v2x.messages.message import Message
@@ -38,6 +39,7 @@ class Player:
         )
         present = [sequences[code] for code in np.unique(frames["sequence"][own])]
         _require(sequence, present, f"{agent!r} has no part in sequence", "--sequence")
+        self.sequence = sequence
         part = recording.keep_frames(inside & own)
         self._recording = pipeline.prepare(part) if pipeline else part
         self._rows = part.frames["arrival"].argsort(kind="stable")
@@ -82,5 +84,4 @@ class Player:
 
 def _require(name: str, names: list[str], lack: str, flag: str) -> None:
     if name not in names:
-        shown = ", ".join(map(repr, names[:10])) + ", ..." * (len(names) > 10)
-        raise InputError(f"{lack} {name!r}; choose {flag} from {shown or 'none'}")
+        raise InputError(f"{lack} {name!r}; choose {flag} from {listed(names)}")

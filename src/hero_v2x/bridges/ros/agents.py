@@ -4,11 +4,12 @@ import re
 from dataclasses import dataclass
 from itertools import takewhile
 
+from hero_v2x.bridges.names import listed
 from hero_v2x.bridges.ros.contents import Contents
 from hero_v2x.bridges.ros.definitions import DETECTION_LAYOUTS
 from hero_v2x.bridges.ros.detections import Stream
 from hero_v2x.bridges.ros.settings import BagSettings
-from hero_v2x.bridges.ros.topics import Choice, listed, parts, shared_parts
+from hero_v2x.bridges.ros.topics import Choice, parts, shared_parts
 from hero_v2x.bridges.ros.transforms import Link, Tree
 from hero_v2x.errors import InputError
 
@@ -69,6 +70,11 @@ def locate(choices: list[Choice], bags: list[Contents], settings: BagSettings) -
                 raise _unjoined(agent, frame, repr(world))
         agent.body = given or _own_frame(agent, world)
     placed = [agent for agent in agents if agent.body]
+    # Beside a topic that is called the ego's, the others are not the recording vehicle's.
+    for agent in agents:
+        if agent.choice.name == "ego" and not agent.body:
+            agent.body = _spare_vehicle(agent, placed, world)
+            placed += [agent] if agent.body else []
     for agent in agents:
         agent.body = agent.body or _spare_vehicle(agent, placed, world)
 
@@ -147,10 +153,11 @@ def _world(agents: list[Agent]) -> str:
 
 
 def _unjoined(agent: Agent, frame: str, world: str) -> InputError:
+    joined = list(agent.tree.routes(frame))[1:]
     return InputError(
         f"{agent.choice.bag.path}: for {agent.choice.topic!r}, neither TF nor odometry joins the frame {frame!r}"
-        f" to {world}, only to {listed(list(agent.tree.routes(frame))[1:])}. Were /tf and /tf_static recorded?"
-        " --world FRAME names another world"
+        f" to {world}, {f'only to {listed(joined)}' if joined else 'or to any other'}."
+        " Were /tf and /tf_static recorded? --world FRAME names another world"
     )
 
 

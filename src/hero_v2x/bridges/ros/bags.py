@@ -12,6 +12,7 @@ import pyarrow as pa
 from rosbags.rosbag2 import Reader
 from ruamel.yaml import YAML
 
+from hero_v2x.bridges.names import by_number
 from hero_v2x.errors import InputError
 
 STORAGES = {".mcap": "mcap", ".db3": "sqlite3"}
@@ -74,8 +75,8 @@ class Bag:
 def open_bags(sources: Iterable[Path], stack: ExitStack) -> list[Bag]:
     """Each bag among these files and folders, or directly inside them. They close with the `stack`."""
     bags: list[Bag] = []
-    for path, files in sorted(_find(sources).items(), key=lambda item: _by_number(item[0])):
-        for place, file in enumerate(sorted(files, key=_by_number)):
+    for path, files in sorted(_find(sources).items(), key=lambda item: by_number(item[0])):
+        for place, file in enumerate(sorted(files, key=by_number)):
             _refuse_journal(file)
             with _explained(file):
                 plain = stack.enter_context(_unpacked(file) if file.suffix == ".zstd" else plain_path(file))
@@ -130,10 +131,6 @@ def _files(path: Path) -> list[tuple[Path, Path]]:
     files = [file.parent.resolve() / file.name for file in files if _stem(file)]
     # The recorder names the pieces of a split bag after their folder.
     return [(f.parent if re.fullmatch(rf"{re.escape(f.parent.name)}_\d+", _stem(f)) else f, f) for f in files]
-
-
-def _by_number(path: Path) -> list[str]:
-    return [part.zfill(20) if part.isdecimal() else part for part in re.split(r"(\d+)", str(path))]
 
 
 def _stem(file: Path) -> str:

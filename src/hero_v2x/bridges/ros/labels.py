@@ -4,12 +4,9 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from hero_v2x.bridges.names import SYNONYMS, listed
 from hero_v2x.bridges.ros.agents import Agent
 from hero_v2x.bridges.ros.report import Report
-from hero_v2x.bridges.ros.topics import listed
-
-# The names of COCO, KITTI and VOC for classes of ours.
-_SYNONYMS = {"person": "pedestrian", "cyclist": "bicycle", "motorbike": "motorcycle"}
 
 
 def class_names(agents: list[Agent], given: Mapping[str, str], report: Report) -> list[list[str]]:
@@ -20,7 +17,7 @@ def class_names(agents: list[Agent], given: Mapping[str, str], report: Report) -
         table = [
             next(
                 (given[key + name] for key in keys if key + name in given),
-                _SYNONYMS.get(name.casefold(), name),
+                SYNONYMS.get(name.casefold(), name),
             )
             for name in agent.stream.names
         ]

@@ -2,10 +2,11 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from itertools import takewhile
 from typing import NamedTuple
 
+from hero_v2x.bridges.names import listed
 from hero_v2x.bridges.ros.bags import Bag
 from hero_v2x.bridges.ros.definitions import DETECTION_LAYOUTS
 from hero_v2x.errors import InputError
@@ -92,12 +93,6 @@ def parts(name: str) -> list[str]:
 def shared_parts(names: Sequence[Sequence[str]]) -> int:
     """How many leading parts all have in common."""
     return sum(takewhile(bool, (len(set(column)) == 1 for column in zip(*names, strict=False))))
-
-
-def listed(names: Iterable[str], most: int = 20) -> str:
-    """Names from a bag, safe to print."""
-    quoted = [repr(name) for name in names]
-    return ", ".join(quoted[:most] + ["..."] * (len(quoted) > most)) or "none"
 
 
 def _is_derived(choice: Choice, offered: list[Choice]) -> bool:

@@ -15,6 +15,7 @@ from hero_v2x.recordings.storage import write_recording
 from hero_v2x.recordings.synthetic import synthetic_recording
 
 ROOT = Path(__file__).parents[2]
+MANUAL = (ROOT / "docs/experiments.md").read_text(encoding="utf-8")
 
 
 @pytest.fixture
@@ -46,7 +47,7 @@ def test_the_example_rule_has_its_own_row_and_its_report_has_every_plot(hero, mo
     assert [*table] == ["ego", "nms", "hero", "hero-plus", "noisy-or"]
     assert table["noisy-or"] != table["hero"]
     plots = {"noise", "delay", "bytes", "precision-recall-ap50", "precision-recall-ap70", "reliability"}
-    assert {path.stem for path in Path("example/plots").glob("*.pdf")} == plots
+    assert {path.stem for path in Path("example/plots").glob("*.svg")} == plots
 
     trends = json.loads(Path("example/results.json").read_text())["trends"]
     for axis, worst, best in (("sigma", -1, 0), ("delay", -1, 0), ("max_bytes", 0, -1)):
@@ -61,9 +62,8 @@ def test_the_example_rule_has_its_own_row_and_its_report_has_every_plot(hero, mo
 
 
 def test_the_manuals_sweep_is_tidy_and_agrees_with_the_benchmark(hero):
-    manual = (ROOT / "docs/experiments.md").read_text(encoding="utf-8")
-    Path("sweep.toml").write_text(re.search(r"```toml\n(.*?)```", manual, re.DOTALL)[1])
-    command = re.search(r"^hero (sweep .*sweep\.toml.*)", manual, re.MULTILINE)[1]
+    Path("sweep.toml").write_text(re.search(r"```toml\n(.*?)```", MANUAL, re.DOTALL)[1])
+    command = re.search(r"^hero (sweep .*sweep\.toml.*)", MANUAL, re.MULTILINE)[1]
     result = hero(f"{command} --json")
     assert result == {
         k: v for k, v in json.loads(Path("hero-sweep/results.json").read_text()).items() if k in result
@@ -80,6 +80,11 @@ def test_the_manuals_sweep_is_tidy_and_agrees_with_the_benchmark(hero):
     assert {"sigma.pdf", "max_bytes.svg"} <= {path.name for path in Path("hero-sweep/plots").iterdir()}
 
 
+def test_the_manuals_python_runs(hero, capsys):
+    exec(re.search(r"```python\n(.*?)```", MANUAL, re.DOTALL)[1], {})
+    assert capsys.readouterr().out.splitlines()[-1].startswith("{'method': 'hero-plus', 'delay': 0.3} 0.")
+
+
 def test_a_sweep_leaves_the_baselines_as_they_are(hero):
     lines = hero("sweep SCENE --tracking true false").splitlines()
     rows = {(row["method"], row["tracking"]): row["ap50"] for row in read("hero-sweep/tables/runs.csv")}
@@ -93,7 +98,7 @@ def test_a_sweep_leaves_the_baselines_as_they_are(hero):
     ("command", "cause"),
     [
         ("sweep SCENE --sigma 0 -1", "sigma: Input should be greater"),
-        ("sweep SCENE --max-bytes none", "`default` leaves an option unset"),
+        ("sweep SCENE --max-bytes any", "`default` leaves an option unset"),
         ("sweep SCENE --condition fog", "condition must be one of clean"),
         ("sweep SCENE --settings misplaced.toml", "it belongs under [disturbance]"),
         ("sweep SCENE --settings empty.toml", "sigma needs a list of at least one value"),

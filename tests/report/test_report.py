@@ -71,10 +71,11 @@ def test_the_page_stands_alone_and_shows_names_as_text(folder, page, tmp_path):
 def test_plots_show_names_as_text_with_embedded_fonts(folder):
     texts = {text.text for text in ET.parse(folder / "plots/names.svg").findall(".//{*}text")}
     assert texts >= {*SHOWN}
-    pdf = (folder / "plots/names.pdf").read_bytes()
-    assert b"/FontFile2" in pdf
-    assert b"/Type3" not in pdf
-    assert float(re.search(rb"/MediaBox \[ 0 0 (\S+)", pdf)[1]) == pytest.approx(7.16 * 72)
+    for name, inches in (("names.pdf", 7.16), ("names-column.pdf", 3.5)):
+        pdf = (folder / "plots" / name).read_bytes()
+        assert b"/FontFile2" in pdf
+        assert b"/Type3" not in pdf
+        assert float(re.search(rb"/MediaBox \[ 0 0 (\S+)", pdf)[1]) == pytest.approx(inches * 72)
 
 
 def test_results_are_strict_json_with_versions(folder):
@@ -100,7 +101,7 @@ def test_markdown_reads_back_as_the_same_text():
 def test_latex_by_hand():
     rows = [["a_1", "[x]", 0.5004], ["a_1", "50%", 0.5], ["b", "$", -0.25], ["b", "&", None]]
     columns = [Column("Set"), Column("Name"), Column("AP", group="#1", best=True)]
-    assert to_latex(Table("t", "T", columns, rows, blocks=True)).splitlines()[8:17] == [
+    assert to_latex(Table("t", "T", columns, rows, blocks=True)).splitlines()[9:18] == [
         r"\multicolumn{2}{c}{} & \multicolumn{1}{c}{\#1} \\",
         r"\cmidrule(lr){3-3}",
         r"Set & Name & AP \\",

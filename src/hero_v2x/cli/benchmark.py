@@ -1,12 +1,13 @@
 """`hero benchmark`."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
 from cyclopts import Parameter
 
 from hero_v2x import __version__
-from hero_v2x.cli.console import figure, note, print_json, print_table, progress, then_report
+from hero_v2x.cli.console import note, print_json, print_report_table, progress, then_report
 from hero_v2x.cli.flags import SEVERAL, Json, Output, Seeds
 from hero_v2x.cli.options import PipelineOptions, WorkerFlags
 from hero_v2x.cli.score import note_unlabelled
@@ -16,7 +17,7 @@ from hero_v2x.evaluation.scoring import ScoreSettings
 from hero_v2x.evaluation.variants import line_up
 from hero_v2x.fusion.settings import Method
 from hero_v2x.recordings.storage import read_recording
-from hero_v2x.report.benchmark import benchmark_report
+from hero_v2x.report.benchmark import benchmark_report, details_table
 from hero_v2x.report.folder import check_folder
 
 
@@ -69,29 +70,10 @@ def benchmark(
         if json:
             print_json({"hero_v2x": __version__, "recording": name, **outcome.describe()})
         else:
-            title = f"{name}: {plan.scoring}; mean and standard deviation over {seeds} seed(s) where random"
+            title = f"{name}: {plan.scoring}; {seeds} seed(s) where random"
             print_results(title, outcome.rows)
 
 
 def print_results(title: str, rows: list[dict[str, Any]]) -> None:
-    """The rows of `run_benchmark`, grouped by condition."""
-    conditions = [row["condition"] for row in rows]
-    print_table(
-        title,
-        ["condition", "method", "AP50", "sd", "AP70", "sd", "no ego", "ECE", "boxes", "bytes"],
-        (
-            [
-                *(row["condition"], row["method"]),
-                *(figure(row[key]) for key in ("ap50", "ap50_std", "ap70", "ap70_std")),
-                f"{figure(row['ap50_without_ego'])}/{figure(row['ap70_without_ego'])}",
-                *(
-                    figure(row["calibration_error"]),
-                    figure(row["boxes_per_frame"], 1),
-                    figure(row["bytes_per_message"], 0),
-                ),
-            ]
-            for row in sorted(rows, key=lambda row: conditions.index(row["condition"]))
-        ),
-        left=(0, 1),
-    )
-    print("no ego: AP50/AP70 without the ego vehicle. boxes: a frame. bytes: a message.")
+    """The rows of `run_benchmark`, grouped by condition, each complete in itself."""
+    print_report_table(replace(details_table(rows), title=title, blocks=False))

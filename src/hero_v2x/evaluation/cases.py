@@ -127,7 +127,7 @@ def _rehearse(jobs: list[_Job]) -> float:
             disturbed = disturb(excerpt, CONDITIONS[condition], ego=case.pipeline.ego)
             found = FusedTable.collect(case.pipeline.replay(disturbed)).detections()
         seconds += (time.process_time() - start) * counts[kind] * len(frames) / early.sum()
-        scorer.match(found.take(np.arange(0)))
+        scorer.summary(found.take(np.arange(0)))
     return seconds
 
 

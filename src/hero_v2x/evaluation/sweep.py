@@ -23,6 +23,7 @@ from hero_v2x.recordings.replay import Pipeline
 from hero_v2x.stored import explain, merge
 
 _MOST_CASES = 100_000
+_MAY_BE_NONE = ("max_bytes", "fault")
 
 
 class Option(NamedTuple):
@@ -146,6 +147,7 @@ class Sweep:
         }
         for name, value in chosen.items():
             if name != "condition" and value not in (None, "default"):
+                value = None if value == "none" and name in _MAY_BE_NONE else value
                 for key in reversed([OPTIONS[name].table, *name.split(".")]):
                     value = {key: value}
                 tables = merge(tables, value)

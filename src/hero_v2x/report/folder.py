@@ -66,7 +66,10 @@ def _files(report: Report) -> dict[str, bytes]:
     texts[RESULTS] = to_json({"format_version": RESULTS_VERSION, "hero_v2x": __version__, **results}) + "\n"
     texts[PAGE] = to_html(report, drawn)
     plots = {
-        f"plots/{name}.{kind}": getattr(plot, kind) for name, plot in drawn.items() for kind in ("svg", "pdf")
+        f"plots/{name}{ending}": data
+        for name, plot in drawn.items()
+        for ending, data in ((".svg", plot.svg), (".pdf", plot.pdf), ("-column.pdf", plot.column))
+        if data
     }
     return plots | {name: text.encode() for name, text in texts.items()}
 

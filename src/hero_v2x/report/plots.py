@@ -62,6 +62,8 @@ class Drawn(NamedTuple):
 
     svg: bytes
     pdf: bytes
+    column: bytes
+    """For a plot of two panels, a PDF with one above the other. Otherwise empty."""
     inches: tuple[float, float]
 
 
@@ -69,7 +71,14 @@ def draw_all(plots: Sequence[Plot]) -> dict[str, Drawn]:
     """By name. A series looks the same in all of them."""
     looks = _looks([*dict.fromkeys(name for plot in plots for name in _names(plot))])
     with style.context(["default", _STYLE]):
-        return {plot.name: _save(_figure(plot, looks)) for plot in plots}
+        return {plot.name: _drawn(plot, looks) for plot in plots}
+
+
+def _drawn(plot: Plot, looks: Mapping[str, Any]) -> Drawn:
+    count = len(plot.panels)
+    figure = _figure(plot, looks, 2 if count == 4 else min(count, 3))
+    column = _pdf(_figure(plot, looks, 1)) if count == 2 else b""
+    return Drawn(_svg(figure), _pdf(figure), column, (figure.get_figwidth(), figure.get_figheight()))
 
 
 def _looks(names: list[str]) -> dict[str, dict[str, str]]:
@@ -88,11 +97,10 @@ def _names(plot: Plot) -> list[str]:
     return [*dict.fromkeys(series.name for panel in plot.panels for series in panel.series)]
 
 
-def _figure(plot: Plot, looks: Mapping[str, Any]) -> Figure:
+def _figure(plot: Plot, looks: Mapping[str, Any], columns: int) -> Figure:
     """Margins are worked out here, in inches: Matplotlib's own layout would draw everything twice."""
     count, names = len(plot.panels), _names(plot)
-    columns = 2 if count == 4 else min(count, 3)
-    rows, width = math.ceil(count / columns), COLUMN_INCHES if count == 1 else PAGE_INCHES
+    rows, width = math.ceil(count / columns), COLUMN_INCHES if columns == 1 else PAGE_INCHES
     labels = [_wrapped(name, width - _KEY_INCHES) for name in names]
     titles = [_wrapped(panel.title, width / columns - 0.2) for panel in plot.panels]
     entry = _KEY_INCHES + _LETTER_INCHES * max(map(len, labels), default=0)
@@ -147,11 +155,14 @@ def _draw(axes: Axes, plot: Plot, panel: Panel, looks: Mapping[str, Any]) -> Non
         axes.legend(
             handles,
             texts,
-            loc="upper left" if plot.diagonal else "lower left",
+            loc="lower right" if plot.diagonal else "lower left",
             fontsize=6.5,
             labelspacing=0.2,
             borderpad=0.2,
             handletextpad=0.5,
+            frameon=True,
+            framealpha=0.85,
+            edgecolor="none",
         )
     if plot.unit_square:
         ticks = [0, 0.25, 0.5, 0.75, 1]
@@ -164,14 +175,21 @@ def _is_marked(x: Sequence[float] | None) -> bool:
     return x is not None and len(x) <= _MOST_MARKED
 
 
-def _save(figure: Figure) -> Drawn:
-    svg, pdf = io.BytesIO(), io.BytesIO()
+def _svg(figure: Figure) -> bytes:
+    file = io.BytesIO()
     with warnings.catch_warnings():
-        # The SVG holds text, for which its reader finds a font.
+        # The file holds text, for which its reader finds a font.
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
-        figure.savefig(svg, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
-    known = font_manager.get_font(font_manager.findfont("DejaVu Sans")).get_charmap()
+        figure.savefig(file, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
+    return file.getvalue()
+
+
+def _pdf(figure: Figure) -> bytes:
+    """Characters that the font lacks are changed to their codes, in the figure itself."""
+    known, file = font_manager.get_font(font_manager.findfont("DejaVu Sans")).get_charmap(), io.BytesIO()
     for text in figure.findobj(Text):
-        text.set_text("".join(c if ord(c) in known else f"<U+{ord(c):04X}>" for c in text.get_text()))
-    figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
-    return Drawn(svg.getvalue(), pdf.getvalue(), (figure.get_figwidth(), figure.get_figheight()))
+        text.set_text(
+            "".join(c if ord(c) in known or c == "\n" else f"<U+{ord(c):04X}>" for c in text.get_text())
+        )
+    figure.savefig(file, format="pdf", metadata={"CreationDate": None})
+    return file.getvalue()

@@ -108,6 +108,7 @@ def to_latex(table: Table) -> str:
             r"\centering",
             rf"\caption{{{caption}}}",
             rf"\label{{tab:{table.name}}}",
+            r"\smallskip",
             r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
             *lines,
             r"\bottomrule",

@@ -240,12 +240,15 @@ def test_an_import_exports_to_the_same_place_time_and_station(hero, asn1, data_d
     assert before.containers[-1][0] == OBJECTS and places[0] == places[1]
 
 
-def test_a_nodes_recording_exports_under_the_stations_that_it_heard(hero):
+def test_a_nodes_recording_exports_under_its_stations_and_without_unset_clocks(hero):
     fusion = LiveFusion(Pipeline(), recorder := Recorder(Path("saved"), {"station": 55}))
-    fusion.hear(Sender(4242).message(NOW, Pose(), []))
+    for station, time in ((4242, NOW), (8, 0.0), (9, 5e9)):
+        fusion.hear(Sender(station).message(time, Pose(), []))
     fusion.fuse(Sender(55).message(NOW, Pose(), []))
     recorder.close()
-    assert hero("export cpm saved -o out")[0]["stations"] == {"000000": {"0000004242": 4242, "ego": 55}}
+    result, said = hero("export cpm saved -o out")
+    assert result["stations"] == {"000000": {"0000004242": 4242, "ego": 55}}
+    assert (result["time_shifts"], result["mistimed"]) == ({}, 2) and "Left out 2 messages" in said
 
 
 def test_two_names_for_one_number_get_two_stations(hero):

@@ -112,3 +112,11 @@ def test_rate_and_loss(kept, loss):
         (peer,) = monitor.report(gate.review(second + 1)[0], None, second + 1)["peers"]
     assert peer["rate"] == pytest.approx(len(kept))
     assert peer["loss"] == pytest.approx(loss, abs=0.01)
+
+
+def test_the_pause_of_a_looping_player_is_no_loss():
+    gate, monitor = Gate(), Monitor(0.0)
+    offer(gate, 2, 0)
+    for tenth in (*range(25), *range(50, 75)):
+        monitor.heard(2, tenth / 10)
+    assert monitor.report(gate.review(1)[0], None, 1)["peers"][0]["loss"] == 0

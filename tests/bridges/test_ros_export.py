@@ -199,6 +199,17 @@ def test_sequences_follow_one_another_on_a_clock_that_ros_can_hold(tmp_path, tim
     }
 
 
+def test_a_peer_with_a_wrong_clock_and_arrivals_on_another_change_no_object(recording, tmp_path):
+    frames, wrong = recording.frames.copy(), recording.frames["agent"] == recording.agents.index("car-1")
+    frames["time"] += 5e9 * wrong
+    frames["arrival"] += 3e9
+    summary = export_bag(replace(recording, frames=frames), tmp_path / "wrong.mcap")
+    export_bag(recording.keep_frames(~wrong), tmp_path / "right.mcap")
+    assert summary["mistimed"] == 6
+    first, second = (messages(tmp_path / f"{name}.mcap")["/hero/objects"] for name in ("wrong", "right"))
+    assert repr(first) == repr(second)
+
+
 def test_nothing_is_replaced_and_a_failure_leaves_nothing(recording, tmp_path):
     def interrupt(done, total):
         if done > 5:

@@ -9,6 +9,7 @@ from hero_v2x.bridges.cpm.asn1 import Asn1
 from hero_v2x.bridges.cpm.exporter import Export, write_cpms
 from hero_v2x.bridges.geodesy import Fix
 from hero_v2x.bridges.on_earth import on_earth
+from hero_v2x.bridges.one_clock import on_one_clock
 from hero_v2x.cli.console import note, print_json, progress, reporting
 from hero_v2x.cli.flags import Json, Output, protect
 from hero_v2x.errors import InputError
@@ -54,6 +55,7 @@ def cpm(
     source, sender = read_recording(recording, truth=False), sender or SenderSettings()
     if not len(source.frames):
         raise InputError(f"{recording} has no rows")
+    given, source = len(source.frames), on_one_clock(source, "ego")
     origins, ego_stations = on_earth(recording, source.sequences)
     origins = dict.fromkeys(source.sequences, Fix(*origin)) if origin else origins
     export = Export(Asn1(asn1), origins, ego_stations, roadside, sender, reference)
@@ -64,6 +66,8 @@ def cpm(
 
     if set(source.sequences) - set(origins):
         note("The recording is not tied to the Earth, so it was put near 0 N, 0 E. --origin places it.")
+    if mistimed := given - len(source.frames):
+        note(f"Left out {mistimed} messages whose clock is a day or more from the ego's.")
     if export.time_shifts:
         note(f"Moved {len(export.time_shifts)} sequence(s) in time, to be after 2004 and after each other.")
     left_out = {
@@ -76,7 +80,7 @@ def cpm(
             note(f"Senders left out {count} proposals: {cause}.")
     count, size = len(export.sizes), sum(export.sizes) / len(export.sizes)
     if json:
-        placed = {"stations": export.stations, "time_shifts": export.time_shifts}
+        placed = {"mistimed": mistimed, "stations": export.stations, "time_shifts": export.time_shifts}
         print_json({"cpms": count, "bytes_per_message": size, "left_out": left_out, **placed})
     else:
         print(f"{count} CPMs of {size:.0f} bytes on average, written to {output}")

@@ -66,6 +66,8 @@ def rosbag(
             progress=report,
         )
     note_unused(traffic)
+    if summary["mistimed"]:
+        note(f"Left out {summary['mistimed']} messages whose clock is a day or more from the ego's.")
     if json:
         print_json(summary)
         return

@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 
 from hero_v2x.bridges.node.gate import Tally
 from hero_v2x.bridges.node.live_fusion import Output
+from hero_v2x.fusion.inbox import MAX_BEHIND
 
 Status: TypeAlias = dict[str, Any]
 """Plain values, as docs/deployment.md lists them."""
@@ -77,6 +78,8 @@ class Monitor:
 def _loss(times: deque[float]) -> float | None:
     """The share of a steady sender's messages that are missing. Messages carry no counter, only their times."""
     gaps = sorted(later - earlier for earlier, later in pairwise(sorted(set(times))))
+    # After a longer silence the sender had left, and has been forgotten.
+    gaps = [gap for gap in gaps if gap <= MAX_BEHIND]
     if len(gaps) < 4:
         return None
     # The lower quartile is still one period when most messages are lost.

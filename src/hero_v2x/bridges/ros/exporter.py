@@ -9,6 +9,7 @@ from scipy.spatial.transform import Rotation
 
 from hero_v2x.arrays import Floats, Ints, Records, as_matrix
 from hero_v2x.bridges.names import listed
+from hero_v2x.bridges.one_clock import on_one_clock
 from hero_v2x.bridges.ros.definitions import AUTOWARE, MARKERS, ODOMETRY, TF, VISION
 from hero_v2x.bridges.ros.markers import marker_array
 from hero_v2x.bridges.ros.outgoing import detected_objects, detection_array, header, odometry, transform
@@ -46,6 +47,7 @@ def export_bag(
     """Fuse and write, a frame at a time. Returns the counts, each agent's frame and each sequence's shift in time."""
     pipeline = pipeline or Pipeline()
     recording = recording if sequence is None else _only(recording, sequence, pipeline.ego)
+    given, recording = len(recording.frames), on_one_clock(recording, pipeline.ego)
     frames, ego_rows = recording.frames, recording.ego_rows(pipeline.ego)
     shifts = _shifts(recording)
     stamps, logged = (_nanoseconds(frames[name], shifts[frames["sequence"]]) for name in ("time", "arrival"))
@@ -57,6 +59,7 @@ def export_bag(
     summary: dict[str, Any] = {
         "frames": len(ego_rows),
         "objects": 0,
+        "mistimed": given - len(frames),
         "agents": {agent: f"{name}/base_link" for agent, name in zip(recording.agents, names, strict=True)},
         "time_shifts": {recording.sequences[i]: int(shifts[i]) for i in np.unique(frames["sequence"])},
     }

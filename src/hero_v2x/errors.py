@@ -1,5 +1,7 @@
 """The errors this package raises on purpose. The command line prints them without a traceback."""
 
+from collections.abc import Iterable
+
 
 class HeroError(Exception):
     """Base of every error of ours."""
@@ -11,3 +13,9 @@ class InputError(HeroError, ValueError):
 
 class MessageError(InputError):
     """A message is damaged, holds impossible values, or does not fit the wire format."""
+
+
+def listed(names: Iterable[str | int], most: int = 20) -> str:
+    """The first few names, for an error or a note, safe to print."""
+    quoted = [repr(name) for name in names]
+    return ", ".join(quoted[:most] + ["..."] * (len(quoted) > most)) or "none"

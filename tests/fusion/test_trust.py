@@ -125,6 +125,24 @@ def test_one_lasting_dispute_costs_no_trust():
     assert objects.corrections["trust"][1] == 1
 
 
+def test_a_liar_is_caught_at_a_low_rate_too():
+    assert drive(inventing, own=cars(), period=0.5).corrections["trust"][1] == 0
+
+
+def test_a_boastful_sender_that_keeps_just_missing_does_not_drag_doubtful_boxes():
+    fuser, shifted = Fuser(), TRAFFIC + np.array([1.1, 1.1, 0, 0, 0, 0, 0])
+    for frame in range(20):
+        own = message(0, TRAFFIC, frame / 10, alpha_pos=7, alpha_neg=3)
+        objects = step(fuser, own, message(1, shifted, frame / 10, **ENORMOUS))
+    assert len(objects) == len(TRAFFIC)
+    assert max(nearest(objects, x, y)[1] for x, y, *_ in TRAFFIC) < 0.1
+
+
+def test_an_ego_that_sees_nothing_does_not_count_against_what_is_near_it():
+    near, far = (drive(lambda frame, x=x: cars((x, 0)), own=cars()).scores[0] for x in (20, 60))
+    assert near >= far > 0.5
+
+
 def test_a_slow_sender_is_not_blamed_for_tracks_that_break():
     assert drive(inventing, own=cars(), period=0.9).corrections["trust"][1] == 1
 

@@ -110,6 +110,7 @@ def test_a_csv_as_people_save_it_reads_the_same(tmp_path, variant):
         ("detections", "0.2,0.8", "0.2,80", "line 3: score is 80.0.*percentage"),
         ("detections", "0.2,0.8", "0.2,NaN", "line 3: score is"),
         ("detections", "0.2,0.8", "90,0.8", "line 3: yaw is 90.0.*not degrees"),
+        ("detections", "Car", '"Car', "detections.csv, line 2: a quote is not closed"),
         ("detections", "width", "wide", "detections.csv: missing column width"),
         ("detections", "label", "Score", "'score' appears twice"),
         (

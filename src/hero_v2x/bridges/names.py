@@ -1,7 +1,6 @@
-"""How every bridge reads and shows the names that come from outside."""
+"""How every bridge reads the names that come from outside."""
 
 import re
-from collections.abc import Iterable
 
 from hero_v2x.messages.message import STATION_COUNT
 
@@ -18,9 +17,3 @@ def station_named(agent: str) -> int | None:
 def by_number(name: object) -> list[str | int]:
     """A key that sorts file_9 before file_10."""
     return [int(part) if i % 2 else part for i, part in enumerate(re.split("([0-9]+)", str(name)))]
-
-
-def listed(names: Iterable[str | int], most: int = 20) -> str:
-    """The first few, safe to print."""
-    quoted = [repr(name) for name in names]
-    return ", ".join(quoted[:most] + ["..."] * (len(quoted) > most)) or "none"

@@ -1,6 +1,7 @@
 """The entry point. Commands are imported only when run, which keeps `hero --help` quick."""
 
 import logging
+import os
 import sys
 
 from cyclopts import App, CycloptsError
@@ -62,6 +63,12 @@ def main(arguments: list[str] | None = None) -> int:
         app(arguments, print_error=False, exit_on_error=False)
     except CycloptsError as error:
         return _fail(_explain(error), status=2)
+    except KeyboardInterrupt:
+        return 130
+    except BrokenPipeError:
+        # The reader, such as `head`, has had enough. Python would complain again as it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
     except (HeroError, OSError) as error:
         return _fail(str(error))
     except MemoryError:

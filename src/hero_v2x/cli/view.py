@@ -11,7 +11,7 @@ from cyclopts import Parameter
 from hero_v2x.cli.console import print_json, progress
 from hero_v2x.cli.flags import SEVERAL, Json, Output, protect
 from hero_v2x.cli.options import PipelineOptions
-from hero_v2x.errors import InputError
+from hero_v2x.errors import InputError, listed
 from hero_v2x.evaluation.disturbance import CONDITIONS, ConditionName, disturb
 from hero_v2x.evaluation.scoring import ScoreSettings
 from hero_v2x.evaluation.variants import line_up, name_of
@@ -96,7 +96,8 @@ def _panels(pipeline: Pipeline, methods: list[Method] | None) -> dict[str, Pipel
 def _only(recording: Recording, sequences: list[str]) -> Recording:
     for name in sequences:
         if name not in recording.sequences:
-            shown = ", ".join(map(repr, recording.sequences[:10])) + ", ..." * (len(recording.sequences) > 10)
-            raise InputError(f"{recording.source} has no sequence {name!r}; choose from {shown}")
+            raise InputError(
+                f"{recording.source} has no sequence {name!r}; choose from {listed(recording.sequences)}"
+            )
     wanted = [recording.sequences.index(name) for name in sequences]
     return recording.keep_frames(np.isin(recording.frames["sequence"], wanted))

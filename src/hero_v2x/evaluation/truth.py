@@ -6,7 +6,6 @@ import numpy as np
 
 from hero_v2x.arrays import Bools, Floats, Ints, boxes_of, offsets_of
 from hero_v2x.compiled import kernel
-from hero_v2x.errors import InputError
 from hero_v2x.geometry.poses import relative_matrix, transform_boxes
 from hero_v2x.recordings.recording import Recording, find_rows
 
@@ -25,9 +24,7 @@ class Truth(NamedTuple):
 
 def truth_seen_from(recording: Recording, observers: Ints, ego_rows: Ints) -> Truth:
     """Frame k has the truth of message `ego_rows[k]`, from the undisturbed pose of message `observers[k]`."""
-    truth, frames = recording.truth, recording.frames
-    if truth is None:
-        raise InputError(f"{recording.source} has no truth table")
+    truth, frames = recording.require_truth(), recording.frames
     keys = [truth["sequence"], truth["frame"]]
     # Truth is sorted by these keys, so a frame's boxes follow its first.
     first = find_rows(keys, [frames["sequence"][ego_rows], frames["frame"][ego_rows]])

@@ -144,12 +144,14 @@ def _describe_absentees(o: Record, places: Floats, horizons: Floats, saw: Ints, 
 
 @kernel
 def _horizons(sightings: Records) -> tuple[Floats, Floats]:
-    """Where each agent is, and for each bearing the distance to the nearest object that it sees there."""
+    """Where each agent is, and for each bearing the distance to the nearest object that it sees there.
+
+    One that sees nothing may be blind, so it has no place, and what it misses does not count.
+    """
     agents = 1
     for s in sightings:
         agents = max(agents, s.agent + 1)
     places, horizons = np.full((agents, 2), np.nan), np.full((agents, _BEARINGS), np.inf)
-    places[0, 0] = places[0, 1] = 0.0
     for s in sightings:
         places[s.agent, 0], places[s.agent, 1] = s.agent_x, s.agent_y
         dx, dy = s.x - s.agent_x, s.y - s.agent_y

@@ -25,7 +25,7 @@ _HISTORY = (
     "mean_logit",
     "best_logit",
     "surprise",
-    "swerve",
+    "swerved",
     "shape_weight",
     "yaw_variance",
 )
@@ -148,7 +148,7 @@ def _place(
         if agent:
             move(s, ego_from_agent, turn)
         credit(s, agents, agent)
-        s.row, s.identity, s.ceiling, s.swerve = start + i, -1, 1.0, 0.0
+        s.row, s.identity, s.ceiling, s.swerved = start + i, -1, 1.0, 0.0
         s.age, s.hits, s.misses, s.hit_rate, s.surprise = agents[agent].age, 1.0, 0.0, 1.0, 0.0
         s.mean_logit = s.best_logit = math.log(p.alpha_pos / p.alpha_neg)
         s.shape_weight, s.yaw_variance = 1 / (p.var_x + p.var_y), HEADING_NOISE * (p.var_x + p.var_y)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from hero_v2x.arrays import BOX_FIELDS, Bools, Floats, Ints, Records, groups_of, offsets_of, record_type
-from hero_v2x.errors import InputError
+from hero_v2x.errors import InputError, listed
 from hero_v2x.geometry.poses import Pose
 
 FRAME_FLOATS = (*Pose._fields, "time", "arrival", "xy_std", "yaw_std", "true_x", "true_y", "true_yaw")
@@ -37,15 +37,20 @@ class Recording:
         if ego not in self.agents:
             if not self.agents:
                 raise InputError(f"{self.source} has no rows")
-            shown = ", ".join(map(repr, self.agents[:10])) + ", ..." * (len(self.agents) > 10)
-            raise InputError(f"{self.source} has no agent named {ego!r}; choose the ego (--ego) from {shown}")
+            raise InputError(
+                f"{self.source} has no agent named {ego!r}; choose the ego (--ego) from {listed(self.agents)}"
+            )
         return np.flatnonzero(self.frames["agent"] == self.agents.index(ego))
+
+    def require_truth(self) -> Records:
+        """The truth, for a job that cannot do without."""
+        if self.truth is None:
+            raise InputError(f"{self.source} has no truth table")
+        return self.truth
 
     def labelled(self) -> Bools:
         """For each sequence, whether to score it. One with no true box at all, when others have, was not labelled."""
-        if self.truth is None:
-            raise InputError(f"{self.source} has no truth table")
-        counts = np.bincount(self.truth["sequence"], minlength=len(self.sequences))
+        counts = np.bincount(self.require_truth()["sequence"], minlength=len(self.sequences))
         return np.asarray((counts > 0) | (not counts.any()))
 
     def unlabelled(self) -> list[str]:

@@ -45,7 +45,8 @@ def text_pieces(path: Path, headers: list[str], delimiter: str, skipped: int) ->
     """Arrow tables of the cells that follow the `skipped` lines, with the line of each row. There is at least one."""
     types, line = [(header, pa.string()) for header in headers], skipped + 1
     yield pa.schema(types).empty_table(), np.empty(0, np.int64)
-    for piece in _whole_rows(path, delimiter, skipped):
+    swallowed_row = rf"[\r\n]([^\r\n]*[{delimiter}]){{{np.clip(len(headers) - 1, 3, 1000)}}}"
+    for piece, lines in _whole_rows(path, delimiter, skipped):
         try:
             table = pv.read_csv(
                 piece,
@@ -60,17 +61,22 @@ def text_pieces(path: Path, headers: list[str], delimiter: str, skipped: int) ->
             raise InputError(
                 f"{path}, line {line + row - 1}: {found} values instead of {expected}; the file may be truncated"
             ) from error
+        for column in table.columns if len(table) < lines else ():
+            if (row := pc.index(pc.match_substring_regex(column, swallowed_row), True).as_py()) >= 0:
+                raise InputError(
+                    f"{path}, line {line + row}: a quote is not closed, and takes in the next rows"
+                )
         table = pa.table([_cells(column) for column in table.columns], headers)
         filled = np.any([column.is_valid().to_numpy() for column in table.columns], axis=0)
         yield table.filter(filled), line + np.flatnonzero(filled)
-        line += len(table)
+        line += lines
 
 
-def _whole_rows(path: Path, delimiter: str, skipped: int) -> Iterator[Any]:
-    """Pieces that end outside quotes. Empty rows lose their delimiters, of which they may have too few.
+def _whole_rows(path: Path, delimiter: str, skipped: int) -> Iterator[tuple[Any, int]]:
+    """Pieces that end outside quotes, and their numbers of lines.
 
-    Arrow's own streaming reader would need a Python callback for those, and any Python object that Arrow's
-    threads still hold at exit aborts the process.
+    Empty rows lose their delimiters, of which they may have too few. Arrow's own streaming reader would need a
+    Python callback for those, and any Python object that Arrow's threads still hold at exit aborts the process.
     """
     blank = f" \t{delimiter}"
     with path.open(encoding="utf-8-sig", newline="") as file:
@@ -85,7 +91,7 @@ def _whole_rows(path: Path, delimiter: str, skipped: int) -> Iterator[Any]:
             rows = (rest if (rest := line.lstrip(blank)) in "\r\n" else line for line in lines)
             piece = pa.BufferOutputStream()
             piece.write(("".join(rows).removesuffix("\n") + "\n").encode())
-            yield piece.getvalue()
+            yield piece.getvalue(), len(lines)
 
 
 def inert(column: Any) -> Any:

@@ -1,7 +1,6 @@
 """A recording's messages as CPMs."""
 
 import math
-import tempfile
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import count
@@ -19,7 +18,7 @@ from hero_v2x.bridges.cpm.management import EPOCH, WRAP
 from hero_v2x.bridges.geodesy import Fix, World
 from hero_v2x.bridges.names import station_named
 from hero_v2x.errors import InputError, MessageError
-from hero_v2x.files import atomic_write
+from hero_v2x.files import atomic_write, staging_folder
 from hero_v2x.messages.sender import SenderSettings
 from hero_v2x.recordings.recording import Recording
 from hero_v2x.recordings.replay import message_at
@@ -122,9 +121,8 @@ def write_cpms(output: Path, messages: Iterable[Sent]) -> None:
         raise InputError(
             f"{output} is in use; name a new folder, or a file that ends in {' or '.join(SUFFIXES)}"
         )
-    target.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".", dir=target.parent) as scratch:
-        (folder := Path(scratch, "cpms")).mkdir()
+    with staging_folder(target) as staging:
+        (folder := staging / "cpms").mkdir()
         for number, sent in enumerate(messages):
             (folder / f"{number:06}-{sent.station}.uper").write_bytes(sent.data)
         folder.replace(target)

@@ -14,8 +14,7 @@ from hero_v2x.bridges.cpm.asn1 import Asn1
 from hero_v2x.bridges.cpm.decoder import CpmDecoder
 from hero_v2x.bridges.cpm.sources import Account, Arrival, read_source
 from hero_v2x.bridges.geodesy import Fix, World
-from hero_v2x.bridges.names import listed
-from hero_v2x.errors import InputError
+from hero_v2x.errors import InputError, listed
 from hero_v2x.geometry.poses import Pose
 from hero_v2x.messages.classes import CLASSES
 from hero_v2x.messages.message import Message

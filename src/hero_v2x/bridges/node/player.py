@@ -8,8 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from hero_v2x.bridges.names import listed
-from hero_v2x.errors import InputError
+from hero_v2x.errors import InputError, listed
 from hero_v2x.fusion.inbox import MAX_BEHIND
 from hero_v2x.messages.message import Message
 from hero_v2x.recordings.recording import Recording

@@ -4,14 +4,13 @@ import re
 from dataclasses import dataclass
 from itertools import takewhile
 
-from hero_v2x.bridges.names import listed
 from hero_v2x.bridges.ros.contents import Contents
 from hero_v2x.bridges.ros.definitions import DETECTION_LAYOUTS
 from hero_v2x.bridges.ros.detections import Stream
 from hero_v2x.bridges.ros.settings import BagSettings
 from hero_v2x.bridges.ros.topics import Choice, parts, shared_parts
 from hero_v2x.bridges.ros.transforms import Link, Tree
-from hero_v2x.errors import InputError
+from hero_v2x.errors import InputError, listed
 
 # The names are those of REP 105, with any prefix.
 BASE = re.compile(r"(^|[/_])base_(link|footprint)$")

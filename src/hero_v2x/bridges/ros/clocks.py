@@ -3,10 +3,9 @@
 import numpy as np
 
 from hero_v2x.arrays import Floats
-from hero_v2x.bridges.names import listed
 from hero_v2x.bridges.ros.agents import Agent
 from hero_v2x.bridges.ros.report import Report
-from hero_v2x.errors import InputError
+from hero_v2x.errors import InputError, listed
 
 _RESET = 2.0  # seconds: stamps that fall back further than this are not merely out of order
 _SAME_CLOCK = 1.0  # seconds: the most that the quickest detector takes, from its stamp to the recorder

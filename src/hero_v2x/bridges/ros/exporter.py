@@ -8,14 +8,13 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from hero_v2x.arrays import Floats, Ints, Records, as_matrix
-from hero_v2x.bridges.names import listed
 from hero_v2x.bridges.one_clock import on_one_clock
 from hero_v2x.bridges.ros.definitions import AUTOWARE, MARKERS, ODOMETRY, TF, VISION
 from hero_v2x.bridges.ros.markers import marker_array
 from hero_v2x.bridges.ros.outgoing import detected_objects, detection_array, header, odometry, transform
 from hero_v2x.bridges.ros.topics import FUSED_TOPIC
 from hero_v2x.bridges.ros.writing import Storage, new_bag, ros_names
-from hero_v2x.errors import InputError
+from hero_v2x.errors import InputError, listed
 from hero_v2x.messages.evidence import joint_score
 from hero_v2x.progress import Progress
 from hero_v2x.recordings.formats import provenance

@@ -11,7 +11,6 @@ import numpy as np
 import pyarrow as pa
 
 from hero_v2x.arrays import BOX_FIELDS, Floats
-from hero_v2x.bridges.names import listed
 from hero_v2x.bridges.ros.agents import Agent, locate
 from hero_v2x.bridges.ros.bags import open_bags
 from hero_v2x.bridges.ros.clocks import arrivals_of, stamps_of
@@ -21,6 +20,7 @@ from hero_v2x.bridges.ros.placement import place_boxes, poses_of
 from hero_v2x.bridges.ros.report import Report
 from hero_v2x.bridges.ros.settings import BagSettings
 from hero_v2x.bridges.ros.topics import choose_topics, mark_ego
+from hero_v2x.errors import listed
 from hero_v2x.geometry.poses import Pose
 from hero_v2x.messages.message import HEADER_LIMITS
 from hero_v2x.progress import Progress

@@ -4,9 +4,10 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from hero_v2x.bridges.names import SYNONYMS, listed
+from hero_v2x.bridges.names import SYNONYMS
 from hero_v2x.bridges.ros.agents import Agent
 from hero_v2x.bridges.ros.report import Report
+from hero_v2x.errors import listed
 
 
 def class_names(agents: list[Agent], given: Mapping[str, str], report: Report) -> list[list[str]]:

@@ -3,12 +3,11 @@
 import numpy as np
 
 from hero_v2x.arrays import BOX_FIELDS, Bools, Floats, Ints, Records
-from hero_v2x.bridges.names import listed
 from hero_v2x.bridges.ros.agents import BASE, Agent
 from hero_v2x.bridges.ros.detections import upright
 from hero_v2x.bridges.ros.report import Report
 from hero_v2x.bridges.ros.transforms import Transforms
-from hero_v2x.errors import InputError
+from hero_v2x.errors import InputError, listed
 from hero_v2x.messages.proposals import COORDINATE, LIMITS, PROPOSAL
 
 _NO_SCORE = 0.5

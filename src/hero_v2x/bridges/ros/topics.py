@@ -6,10 +6,9 @@ from collections.abc import Sequence
 from itertools import takewhile
 from typing import NamedTuple
 
-from hero_v2x.bridges.names import listed
 from hero_v2x.bridges.ros.bags import Bag
 from hero_v2x.bridges.ros.definitions import DETECTION_LAYOUTS
-from hero_v2x.errors import InputError
+from hero_v2x.errors import InputError, listed
 
 FUSED_TOPIC = "/hero/objects"
 _AUTOWARE_STAGES = "/perception/object_recognition/"

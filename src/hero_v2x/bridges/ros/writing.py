@@ -5,7 +5,6 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Literal
 
 from rosbags.interfaces import Connection
@@ -14,6 +13,7 @@ from rosbags.rosbag2 import CompressionFormat, CompressionMode, StoragePlugin, W
 from hero_v2x.bridges.ros.bags import STORAGES, plain_path
 from hero_v2x.bridges.ros.definitions import standard_types
 from hero_v2x.errors import InputError
+from hero_v2x.files import staging_folder
 
 Storage = Literal["mcap", "sqlite3"]
 Write = Callable[[str, str, int, bytes], None]
@@ -33,8 +33,7 @@ def new_bag(path: Path, storage: Storage | None, provenance: str) -> Iterator[Wr
     if path.exists() and (implied or not path.is_dir() or any(path.iterdir())):
         raise InputError(f"{path} exists already; remove it, or choose another name")
     plugin, target = StoragePlugin[(storage or implied or "mcap").upper()], path.resolve()
-    target.parent.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(prefix=".", dir=target.parent) as staging, plain_path(Path(staging)) as plain:
+    with staging_folder(target) as staging, plain_path(staging) as plain:
         (name,) = ros_names([target.stem])
         writer = Writer(plain / name, version=_METADATA_VERSION, storage_plugin=plugin)
         if plugin == StoragePlugin.MCAP:

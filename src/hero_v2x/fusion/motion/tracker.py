@@ -223,4 +223,4 @@ def sight(
         s.row, s.identity, s.ceiling = first + i, t.identity, t.ceiling
         s.age, s.hits, s.misses, s.hit_rate = now - t.seen, t.hits, t.misses, t.hit_rate
         s.mean_logit, s.best_logit, s.surprise = t.mean_logit, t.best_logit, t.surprise
-        s.shape_weight, s.yaw_variance, s.swerve = t.shape_weight, t.yaw_variance, t.swerve
+        s.shape_weight, s.yaw_variance, s.swerved = t.shape_weight, t.yaw_variance, t.swerved

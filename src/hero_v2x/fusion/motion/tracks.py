@@ -14,7 +14,7 @@ from hero_v2x.geometry.poses import wrap_angle, wrap_axis
 _VALUES = (
     *("z", "length", "width", "height", "shape_weight", "yaw", "yaw_variance", "facing"),
     *("score", "alpha_pos", "alpha_neg", "nu", "noise_xx", "noise_yy", "noise_xy"),
-    *("seen", "hits", "misses", "hit_rate", "mean_logit", "best_logit", "surprise", "swerve", "ceiling"),
+    *("seen", "hits", "misses", "hit_rate", "mean_logit", "best_logit", "surprise", "swerved", "ceiling"),
 )
 TRACK = np.dtype(
     [
@@ -26,7 +26,7 @@ TRACK = np.dtype(
     ]
 )
 """In the world frame. `state` is x, y, vx, vy; the evidence and `noise_*` are those of the latest box,
-and `swerve` is how fast the track would have had to turn to meet it."""
+and `swerved` says that its axis is further from the track's than a vehicle turns."""
 
 # Chosen on the fit recordings. Pairs are along and across the heading.
 FRESH_NOISE = 0.25
@@ -40,7 +40,7 @@ _ACCELERATION = (2.5, 0.6)  # noise density, m^2/s^3
 _YAW_DRIFT = 0.008  # rad^2/s
 _ADAPTATION, _USUAL_SURPRISE = 2.5, 0.7
 _NEAR_FACE = 0.8
-_USUAL_PERIOD = 0.1  # seconds
+_HEADING_SLIP, _TURN_RATE = 0.42, 0.75  # radians and rad/s
 _MEMORY, _SHAPE_MEMORY = 8.0, 50.0  # messages
 
 _VEHICLE_LENGTH = 2.0  # metres; shorter things are taken to be slower
@@ -62,7 +62,7 @@ def start(t: Record, p: Record, time: float) -> None:
     t.z, t.length, t.width, t.height, t.yaw = p.z, p.length, p.width, p.height, p.yaw
     t.yaw_variance, t.shape_weight, t.facing = HEADING_NOISE * (p.var_x + p.var_y), 0.0, 0.0
     t.hits, t.hit_rate, t.mean_logit, t.best_logit, t.surprise = 0.0, 0.0, 0.0, -np.inf, 0.0
-    t.label, t.identity, t.swerve = 0, -1, 0.0
+    t.label, t.identity, t.swerved = 0, -1, 0.0
     _note(t, p, time)
 
 
@@ -117,7 +117,7 @@ def absorb(t: Record, p: Record, pose: Floats, time: float) -> None:
 
     turn, noise = wrap_axis(p.yaw - t.yaw), HEADING_NOISE * (p.var_x + p.var_y)
     noise *= 1 + turn**2 / (OUTLIER * (noise + t.yaw_variance))
-    t.swerve = abs(turn) / max(time - t.seen, _USUAL_PERIOD)
+    t.swerved = abs(turn) > _HEADING_SLIP + _TURN_RATE * (time - t.seen)
     gain = t.yaw_variance / (t.yaw_variance + noise)
     t.yaw, t.yaw_variance = wrap_angle(t.yaw + gain * turn), gain * noise
     _note(t, p, time)

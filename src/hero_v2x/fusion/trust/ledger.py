@@ -2,6 +2,7 @@
 
 Only two things count against a sender: a box in space that is known to hold something else, and a box that
 its own next message takes back. A box that nobody else sees counts for nothing, since it may be hidden from them.
+A sender whose boxes keep just missing the ego's is believed, but placed more vaguely than it claims.
 """
 
 import math
@@ -13,16 +14,16 @@ from hero_v2x.compiled import inlined, kernel
 from hero_v2x.geometry.grid import build_grid, neighbours
 from hero_v2x.messages.evidence import probability
 
-_CONFIRMED, _CONTRADICTED, _KEPT, _WITHDRAWN, _TRUST = range(5)
-_NEWCOMER = (0.0, 0.0, 0.0, 0.0, 1.0)
+_CONFIRMED, _CONTRADICTED, _KEPT, _WITHDRAWN, _COMPARED, _MISFIT, _TRUST = range(7)
+_NEWCOMER = (0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 1.0)
 
-# Chosen on the fit recordings, where no honest sender reaches the first share of either pair.
+# Chosen on the fit recordings, where under 1% of honest messages lose any trust.
 _MEMORY = 10.0  # messages
 _CONTRADICTED_SHARES, _WITHDRAWN_SHARES = (0.4, 0.65), (0.25, 0.45)  # where trust starts to fall, and is gone
 # Boxes a message that are counted in a sender's favour. One lasting dispute may be the other side's mistake.
-_CONFIRMED_CREDIT, _KEPT_CREDIT = 1.5, 0.5
-_NEXT_MESSAGE = 0.25  # seconds; after a longer gap an honest box may not be recognised again
-_SWERVE = 5.0  # rad/s
+_CONFIRMED_CREDIT, _KEPT_CREDIT, _COMPARED_CREDIT = 1.5, 0.5, 0.1
+_NEXT_MESSAGE = 0.55  # seconds; after a longer gap an honest box may not be recognised again
+_USUAL_MISFIT, _MISFIT_GAIN = 0.6, 3.0  # The first is in m^2: real cars disagree by up to a metre.
 _VEHICLE_LENGTH = 2.0  # metres
 _REACH = 4.0  # metres between the centres of boxes that are compared
 _ALONG, _ACROSS, _ASKEW = 0.4, 0.75, 0.5  # of a box's length and width, and the sine of an angle
@@ -53,7 +54,7 @@ class Ledger:
 
 @kernel
 def _settle(sightings: Records, agents: Records, accounts: Floats, corrections: Records) -> bool:
-    """Enter the new messages in the accounts, and say whether everyone is still trusted in full."""
+    """Enter the new messages in the accounts, widen misfits, and say whether everyone is trusted in full."""
     entries, everyone = _entries(sightings, agents, accounts), True
     for a in range(1, len(agents)):
         account = accounts[a]
@@ -66,6 +67,11 @@ def _settle(sightings: Records, agents: Records, accounts: Floats, corrections: 
         )
         corrections[a].trust = account[_TRUST]
         everyone &= account[_TRUST] == 1
+    for s in sightings:
+        account = accounts[s.agent]
+        misfit = account[_MISFIT] / (account[_COMPARED] + _COMPARED_CREDIT)
+        lacking = _MISFIT_GAIN * max(misfit - _USUAL_MISFIT, 0.0)
+        s.var_x, s.var_y = s.var_x + lacking, s.var_y + lacking
     return everyone
 
 
@@ -77,16 +83,17 @@ def _trust(bad: float, good: float, doubtful: float, hopeless: float) -> float:
 @kernel
 def _entries(sightings: Records, agents: Records, accounts: Floats) -> Floats:
     """What became of each agent's boxes. Each counts p^2, so that owning up to a doubt costs little."""
-    entries, confirmed = np.zeros((len(agents), _TRUST)), np.zeros(len(sightings), np.bool_)
+    entries, witnesses = np.zeros((len(agents), _TRUST)), np.full(len(sightings), -1)
     grid, near = build_grid(sightings["x"], sightings["y"], _REACH), np.empty(len(sightings), np.int64)
     for i in range(len(sightings)):
         s = sightings[i]
         if s.agent and not s.misses:
             for k in range(neighbours(grid, s.x, s.y, near)):
                 r = sightings[near[k]]
-                if r.agent != s.agent and accounts[r.agent, _TRUST] > 0 and _alike(s, r):
-                    confirmed[i] = True
-                    break
+                # Any trusted witness will do, but the ego is the best.
+                wanted = r.agent != s.agent and (witnesses[i] < 0 or r.agent == 0)
+                if wanted and accounts[r.agent, _TRUST] > 0 and _alike(s, r):
+                    witnesses[i] = near[k]
     for i in range(len(sightings)):
         s = sightings[i]
         if s.agent == 0:
@@ -98,18 +105,30 @@ def _entries(sightings: Records, agents: Records, accounts: Floats) -> Floats:
             continue
         if s.hits > 1:
             # Among enough invented boxes, one lands near each track; but it lies any way round.
-            entries[s.agent, _WITHDRAWN if _has_axis(s) and s.swerve > _SWERVE else _KEPT] += weight
-        if confirmed[i]:
+            entries[s.agent, _WITHDRAWN if _has_axis(s) and s.swerved else _KEPT] += weight
+        if witnesses[i] >= 0:
             entries[s.agent, _CONFIRMED] += weight
+            r = sightings[witnesses[i]]
+            if r.agent == 0 and not r.misses:
+                weight = probability(r.alpha_pos, r.alpha_neg) ** 2
+                entries[s.agent, _COMPARED] += weight
+                entries[s.agent, _MISFIT] += weight * _misfit(s, r)
             continue
         # One collaborator's word alone does not count against another, or a liar could discredit anyone.
         for k in range(neighbours(grid, s.x, s.y, near)):
             r = sightings[near[k]]
-            known = confirmed[near[k]] or (r.agent == 0 and not r.misses)
+            known = witnesses[near[k]] >= 0 or (r.agent == 0 and not r.misses)
             if known and r.agent != s.agent and r.alpha_pos > r.alpha_neg and _collide(s, r):
                 entries[s.agent, _CONTRADICTED] += weight
                 break
     return entries
+
+
+@inlined
+def _misfit(s: Record, r: Record) -> float:
+    """The squared distance between two sightings on one axis, beyond twice what their variances explain."""
+    stated = (s.var_x + s.var_y + r.var_x + r.var_y) / 2
+    return float(max(((s.x - r.x) ** 2 + (s.y - r.y) ** 2) / 2 - 2 * stated, 0.0))
 
 
 @inlined

@@ -1,6 +1,5 @@
 """`hero reproduce`."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -69,9 +68,7 @@ def reproduce(
         return
     for table in report.items:
         if isinstance(table, Table) and "protocol" not in table.name:
-            # A terminal repeats a column's group in every heading, and the title names the data already.
-            columns = [replace(column, group=column.group.partition(", on ")[0]) for column in table.columns]
-            print_report_table(replace(table, columns=columns))
+            print_report_table(table)
             print()
     counts = (
         f"{stage} {stages.made[stage]} ({stages.reused[stage]})" for stage in stages.made | stages.reused

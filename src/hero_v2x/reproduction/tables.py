@@ -1,6 +1,6 @@
 """The paper's four tables, with its figures beside ours. Every name, title and figure says what data it is of."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from itertools import product
 from math import log2
 
@@ -73,7 +73,7 @@ def labelled(
     )
 
 
-def footnote(outcome: Outcome, teams: Sequence[str], forms: Collection[Evidence] = ("heads",)) -> str:
+def footnote(outcome: Outcome, teams: Sequence[str], forms: tuple[Evidence, ...] = ("heads",)) -> str:
     """The data's size and detectors, the protocol in brief, and whatever could not be calibrated."""
     scenes, recording = outcome.scenes, outcome.scenes.test[teams[-1]]
     frames = outcome.figures[Cell(teams[-1], "ego")]["frames"]

@@ -43,14 +43,19 @@ def main(
     weights: Annotated[tuple[Path, ...], cyclopts.Parameter(consume_multiple=True)] = (),
     training: Annotated[tuple[Kind, ...], cyclopts.Parameter(consume_multiple=True)] = (),
     repeats: int = 20,
-    steps: int = 100,
+    steps: Annotated[int, cyclopts.Parameter(validator=cyclopts.validators.Number(gte=40))] = 100,
+    batch_size: int | None = None,
 ) -> None:
-    """Print medians as JSON. `training` names the `full` presets to train for `steps` steps."""
+    """Print medians as JSON. `training` names the `full` presets to train for `steps` steps.
+
+    The first 20 steps are not timed. `batch_size` replaces the presets', and HEAL's with them.
+    """
     logging.getLogger("lightning.pytorch").setLevel(logging.WARNING)
     samples = open_dataset(data, split).samples("vehicle")
     machines = {precision: Machine.of(Hardware(precision=precision)) for precision in get_args(Precision)}
     full_lp, device = preset("lp", "full"), machines["float32"].device
-    clouds = [sample.cloud().points for sample in samples[: full_lp.training.batch_size]]
+    batch = batch_size or full_lp.training.batch_size
+    clouds = [sample.cloud().points for sample in samples[: max(batch, _READINGS)]]
     torch.backends.cudnn.benchmark = True  # For HEAL as for us.
     result: dict[str, Any] = {
         "device": torch.cuda.get_device_name()
@@ -85,12 +90,13 @@ def main(
             "inference_ms", "heal", precision, 1e3 * _seconds(theirs.inference(clouds[:_READINGS]), repeats)
         )
         if training:
-            rate = len(clouds) / _seconds(theirs.training(clouds), repeats)
+            rate = len(clouds[:batch]) / _seconds(theirs.training(clouds[:batch]), repeats)
             record("training_samples_per_second", "heal", precision, rate)
+    schedule = {"steps": steps, "evidence_steps": 1, "pretrained": False}
+    if batch_size:
+        schedule["batch_size"] = batch_size
     for kind in training:
-        recipe = preset(
-            kind, "full", {"training": {"steps": steps, "evidence_steps": 1, "pretrained": False}}
-        )
+        recipe = preset(kind, "full", {"training": schedule})
         record(
             "training_samples_per_second", recipe.detector.name, "default", _training_rate(recipe, samples)
         )

@@ -22,9 +22,10 @@ def test_the_usage_and_python_pages(tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(tmp_path)
     Path("boxes.csv").write_text(*blocks("docs/usage.md", "csv"))
     Path("options.toml").write_text(*blocks("docs/usage.md", "toml"))
-    commands = ["hero demo", *"".join(blocks("docs/usage.md", "sh")).splitlines()]
+    readme = blocks("README.md", "sh")[0].removeprefix("pip install . && ").splitlines()
+    commands = [*readme, *"".join(blocks("docs/usage.md", "sh")).splitlines()]
     for command in [*commands, "hero fuse boxes.csv -o other.csv --settings options.toml"]:
-        assert main(shlex.split(command)[1:]) == 0, command
+        assert main(shlex.split(command, comments=True)[1:]) == 0, command
     assert len(Path("fused.csv").read_text().splitlines()) == 3
 
     for example in [*blocks("docs/python.md", "python"), *blocks("README.md", "python")]:

@@ -53,6 +53,8 @@ _EXTRAS = {
     **dict.fromkeys(("asn1tools", "dpkt", "pymap3d", "rosbags", "ruamel", "zenoh"), "v2x"),
     **dict.fromkeys(("dask", "distributed"), "cluster"),
 }
+_BEYOND_DATA = {"simulate": "sim", "train": "train", "detect": "train", "reproduce": "train"}
+"""Commands for which the `data` extra, though it is the first to be missed, is not enough."""
 
 
 def main(arguments: list[str] | None = None) -> int:
@@ -79,6 +81,8 @@ def main(arguments: list[str] | None = None) -> int:
         extra = _EXTRAS.get(missing.partition(".")[0])
         if extra is None:
             raise
+        if extra == "data":
+            extra = _BEYOND_DATA.get((arguments or sys.argv[1:])[0], extra)
         return _fail(f'this command needs {missing}; in the project folder, run: pip install ".[{extra}]"')
     return 0
 

@@ -3,18 +3,14 @@
 python benchmarks/long_recording.py [--frames 200000] [--suffix .csv] [--shuffled]
 """
 
-import os
-import subprocess
-import sys
 import tempfile
-import time
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Literal
 
 import numpy as np
 import pyarrow as pa
 from cyclopts import run
+from processes import elsewhere, hero
 from workload import traffic
 
 from hero_v2x.arrays import BOX_FIELDS
@@ -30,17 +26,8 @@ def main(
     """With `shuffled`, the boxes of a message lie all over the file."""
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        # In a process of its own, since a child's peak memory starts from its parent's.
-        with ProcessPoolExecutor(1) as pool:
-            pool.submit(write, folder, frames // _LAP, suffix, shuffled).result()
-        start = time.perf_counter()
-        hero = Path(sys.executable).with_name("hero")
-        child = subprocess.Popen([hero, "fuse", folder, "-o", folder / f"fused{suffix}"])
-        usage = os.wait4(child.pid, 0)[2]
-        peak = usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e6 / 1024)
-        print(
-            f"{time.perf_counter() - start:.0f} s ({usage.ru_utime + usage.ru_stime:.0f} s of CPU), {peak:.0f} MB"
-        )
+        elsewhere(write, folder, frames // _LAP, suffix, shuffled)
+        print(hero("fuse", ".", "-o", f"fused{suffix}", folder=folder))
 
 
 def write(folder: Path, laps: int, suffix: str, shuffled: bool) -> None:

@@ -3,8 +3,6 @@
 python benchmarks/speed.py [--opencood CHECKOUT] [--heal CHECKOUT] [--recording RECORDING]
 """
 
-import subprocess
-import sys
 import tempfile
 import time
 from pathlib import Path
@@ -12,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import peers
 from cyclopts import run
+from processes import hero
 from threadpoolctl import threadpool_limits
 from workload import Frame, traffic
 
@@ -136,21 +135,16 @@ def time_wire() -> None:
 
 
 def time_commands(recording: Path) -> None:
-    hero, rows = Path(sys.executable).with_name("hero"), []
+    commands = {
+        "hero fuse --method hero": ["fuse", recording.resolve(), "-o", "fused.parquet", "--method", "hero"],
+        "hero fuse": ["fuse", recording.resolve(), "-o", "fused.parquet"],
+        "hero score": ["score", "fused.parquet", recording.resolve()],
+    }
     with tempfile.TemporaryDirectory() as folder:
-        output = Path(folder) / "fused.parquet"
-        commands = {
-            "hero --help": ["--help"],
-            "hero fuse --method hero": ["fuse", recording, "-o", output, "--method", "hero"],
-            "hero fuse": ["fuse", recording, "-o", output],
-            "hero score": ["score", output, recording],
-        }
-        for name, arguments in commands.items():
-            times = [
-                milliseconds(lambda a=arguments: subprocess.run([hero, *a], check=True, capture_output=True))
-                for _ in range(5)
-            ]
-            rows.append([name, f"{np.median(times) / 1e3:.2f}"])
+        rows = [
+            [name, f"{np.median([hero(*arguments, folder=Path(folder)).seconds for _ in range(5)]):.2f}"]
+            for name, arguments in commands.items()
+        ]
     print_table(f"Whole processes on {recording.name}", ["command", "seconds"], rows)
 
 

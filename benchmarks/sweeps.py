@@ -3,23 +3,21 @@
 python benchmarks/sweeps.py TEST_RECORDING CALIBRATION.json
 """
 
-import subprocess
-import sys
-import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from cyclopts import run
+from processes import hero
 
 
 def main(recording: Path, calibration: Path) -> None:
     """A short run comes first, so that compiling is not timed."""
-    hero = [Path(sys.executable).with_name("hero"), "benchmark", recording, "--calibration", calibration]
+    command = "benchmark", recording.resolve(), "--calibration", calibration.resolve()
     with TemporaryDirectory() as folder:
         for flags in ("--seeds 1 --no-report", "", "--no-report", "--workers 1"):
-            start = time.perf_counter()
-            subprocess.run([*hero, "-o", folder, *flags.split()], check=True, capture_output=True)
-            print(f"{time.perf_counter() - start:6.1f} s  hero benchmark {flags}", flush=True)
+            print(
+                f"hero benchmark {flags}: {hero(*command, *flags.split(), folder=Path(folder))}", flush=True
+            )
 
 
 if __name__ == "__main__":

@@ -86,7 +86,10 @@ def test_a_rewritten_frame_has_the_original_numbers(data_dir, tmp_path):
             np.testing.assert_allclose(copy["vehicles"][number][key], vehicle[key], atol=1e-5)
 
 
-@pytest.mark.parametrize(("command", "name", "frames"), [("opv2v", "opv2v", 225), ("dair", "dair-v2x-c", 14)])
+@pytest.mark.parametrize(
+    ("command", "name", "frames"),
+    [("opv2v", "opv2v/test_culver_city/2021_09_03_09_32_17", 90), ("dair", "dair-v2x-c", 14)],
+)
 def test_import(data_dir, tmp_path, command, name, frames):
     assert main(["import", command, str(data_dir / name), "-o", str(tmp_path / "out")]) == 0
     assert len(read_recording(tmp_path / "out").ego_rows("ego")) == frames

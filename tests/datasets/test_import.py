@@ -87,6 +87,9 @@ def test_a_silent_agent_still_gives_truth(scenario):
     assert (recording.agents, recording.truth_ids) == (["ego"], ["1", "2", "7"])
 
 
-def test_importing_needs_neither_torch_nor_embree():
-    check = "import sys, hero_v2x.cli.import_datasets; print({'torch', 'embreex'} & set(sys.modules))"
+def test_importing_and_help_need_neither_torch_nor_embree():
+    check = (
+        "import sys; from hero_v2x.cli import detect, import_datasets, train;"
+        "print({'torch', 'embreex'} & set(sys.modules))"
+    )
     assert subprocess.check_output([sys.executable, "-c", check], text=True).strip() == "set()"

@@ -1,7 +1,5 @@
 import json
 import shutil
-import subprocess
-import sys
 from typing import get_args
 
 import numpy as np
@@ -110,8 +108,3 @@ def test_detect_gives_each_side_of_dair_its_own_detector(data_dir, weights, tmp_
         ("ego", "lp-small"),
         ("roadside", "cr-small"),
     }
-
-
-def test_help_needs_no_torch():
-    code = "import sys, hero_v2x.cli.train, hero_v2x.cli.detect; sys.exit('torch' in sys.modules)"
-    assert subprocess.run([sys.executable, "-c", code]).returncode == 0

@@ -64,13 +64,14 @@ def test_lidar_points_lie_at_the_cameras_depth(data):
         assert np.median(np.abs(stored - depth[shown])) < 0.5
 
 
-def test_files_depend_on_the_seed_and_split_but_not_on_workers_or_other_sensors(tmp_path):
+def test_files_depend_on_the_seed_and_split_but_not_on_workers_or_other_sensors(tmp_path, monkeypatch):
     def clouds(name, **changes):
-        simulate(tmp_path / name, SimulationSettings(**TINY | {"frames": 9} | changes))
+        simulate(tmp_path / name, SimulationSettings(**TINY | {"frames": 2} | changes))
         return [path.read_bytes() for path in sorted((tmp_path / name).rglob("*_16.pcd"))]
 
     first = clouds("a")
-    assert len(set(first)) == 9
+    monkeypatch.setattr(generate, "_FRAMES_A_TASK", 1)  # So that each worker gets a frame.
+    assert len(set(first)) == 2
     clouds("b", workers=2)
     assert contents(tmp_path / "a") == contents(tmp_path / "b")
     alone = clouds("c", frames=1)

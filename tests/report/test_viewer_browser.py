@@ -258,3 +258,12 @@ def test_map_coordinates_with_no_truth_and_frames_that_are_empty(viewer):
     for key in "]0n":
         viewer.page.keyboard.press(key)
     assert viewer.texts(".tally") == ["0 objects"] * 2
+
+
+def test_the_ego_is_in_view_at_first_though_every_car_is_far_ahead(viewer):
+    recording = crossing()
+    recording.truth["x"] += 80
+    viewer.open(recording, address="")
+    (u, v), box = viewer.pixel(0, 0, 0), viewer.page.locator("figure > canvas").first.bounding_box()
+    assert 0 < u - box["x"] < box["width"]
+    assert 0 < v - box["y"] < box["height"]

@@ -6,6 +6,8 @@ import { state, update } from "viewer/state.js";
 // Metres of span.
 const NEAREST = 4;
 const FARTHEST = 4000;
+// Boxes that all lie more metres away than this are in a map's coordinates, whose origin is of no interest.
+const REACH = 200;
 
 /** Between the ego frame and the pixels of a canvas of this size. */
 export function projection(width, height, camera = state.camera) {
@@ -31,7 +33,7 @@ export function zoom(factor, about = [state.camera.x, state.camera.y]) {
   update({ camera: { x: about[0] + (x - about[0]) * kept, y: about[1] + (y - about[1]) * kept, span: span * kept } });
 }
 
-/** Frame most of this sequence's boxes: a few far ones must not make all the others tiny. */
+/** Frame the ego and most of this sequence's boxes: a few far ones must not make all the others tiny. */
 export function fit() {
   const sequence = frames.sequence[state.frame];
   const [first, end] = [frames.sequence.indexOf(sequence), frames.sequence.lastIndexOf(sequence) + 1];
@@ -39,7 +41,8 @@ export function fit() {
   if (!table) return;
   const [[back, front], [right, left]] = [table.x, table.y].map((column) => {
     const sorted = column.slice(table.offsets[first], table.offsets[end]).sort();
-    return [0.15, 0.85].map((share) => sorted[Math.floor(share * sorted.length)]);
+    const [low, high] = [0.15, 0.85].map((share) => sorted[Math.floor(share * sorted.length)]);
+    return low > REACH || high < -REACH ? [low, high] : [Math.min(low, 0), Math.max(high, 0)];
   });
   const { clientWidth: width, clientHeight: height } = document.querySelector("figure > canvas");
   const metresPerPixel = Math.max((front - back + 20) / height, (left - right + 20) / width);

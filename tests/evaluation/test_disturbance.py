@@ -67,3 +67,9 @@ def test_true_poses_survive_two_disturbances_and_a_file(tmp_path):
     assert not twice.true_poses().any()
     assert twice.frames["x"].all()
     assert twice.frames["xy_std"][0] == pytest.approx(1)
+
+
+def test_a_second_disturbance_with_the_same_seed_adds_only_as_much_as_is_declared():
+    noise = Disturbance(sigma=1, noise="white")
+    frames = disturb(disturb(QUIET, noise), noise).frames
+    assert (frames["x"].std(), frames["xy_std"][0]) == pytest.approx((math.sqrt(2),) * 2, rel=0.02)

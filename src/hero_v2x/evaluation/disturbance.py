@@ -59,7 +59,7 @@ def disturb(recording: Recording, disturbance: Disturbance, seed: int = 0, ego: 
     """A disturbed copy, which keeps the true poses for scoring.
 
     Each agent's errors depend only on the seed and on its and its sequence's names, so they stay the same
-    when other agents or sequences are added or left out.
+    when other agents or sequences are added or left out. They are independent of any added earlier.
     """
     frames = recording.frames.copy()
     collaborator = np.ones(len(frames), bool)
@@ -72,6 +72,9 @@ def disturb(recording: Recording, disturbance: Disturbance, seed: int = 0, ego: 
         stream = frames[start:end]
         sequence, agent = recording.sequences[stream["sequence"][0]], recording.agents[stream["agent"][0]]
         names = [zlib.crc32(name.encode()) for name in (sequence, agent)]
+        # Else one seed would add the same errors twice, and more than the senders then declare.
+        if (earlier := stream["x"] - stream["true_x"]).any():
+            names.append(zlib.crc32(earlier.tobytes()))
         pose_random, loss_random = np.random.default_rng([seed % 2**64, *names]).spawn(2)
         errors = pose_random.standard_normal((len(stream), 3))
         if disturbance.noise == "drift":

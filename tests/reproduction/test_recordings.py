@@ -128,11 +128,24 @@ def test_a_killed_run_resumes_and_needs_no_extra(recordings, reproduce, tmp_path
     assert changed["reused"] == {"score": 5 * 4}
 
 
+def test_a_fit_scene_may_have_a_test_scenes_name_and_the_output_has_a_default(street, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    other = street("lp", scenes="a")
+    other.truth["x"] += 0.1
+    write_recording(other, "fit")
+    write_recording(street("lp"), "test")
+    assert main(["reproduce", "test", "--fit", "fit", "--seeds", "1", "--workers", "1"]) == 0
+    assert (tmp_path / "hero-reproduce" / "report.html").is_file()
+
+
 def test_bad_input_is_explained(recordings, reproduce, tmp_path):
     source = recordings()
     assert "does not exist" in reproduce(tmp_path / "nothing")
     assert "has no recording for ce, cr" in reproduce(recordings("two", kinds=["lp", "ls"]))
-    assert "are those that are tested on" in reproduce(source, "--fit", recordings("copy"))
+    assert "tested ones ('b')" in reproduce(source, "--fit", recordings("overlap", scenes="bc", alpha=8.0))
+    assert "holds the recordings 'mine'" in reproduce(
+        shutil.copytree(source / "lp-small", tmp_path / "several" / "mine").parent
+    )
     assert "must be a folder of recordings" in reproduce(source, "--fit", source / "lp-small")
     assert "is for a data set" in reproduce(source, "--split", "test")
     assert "minimum of the window" in reproduce(source, "--heights", "1", "0")

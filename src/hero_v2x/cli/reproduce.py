@@ -26,7 +26,7 @@ def reproduce(
     source: _Source,
     /,
     *more: _Source,
-    output: Output,
+    output: Output = Path("hero-reproduce"),
     fit: Path | None = None,
     ego: str = "ego",
     sensing: Annotated[SensingSettings | None, _SENSING] = None,

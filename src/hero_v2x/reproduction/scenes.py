@@ -5,14 +5,18 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+from numpy.lib.recfunctions import repack_fields
+
+from hero_v2x.arrays import Records
 from hero_v2x.detectors.presets import Kind
-from hero_v2x.errors import InputError
+from hero_v2x.errors import InputError, listed
 from hero_v2x.recordings.origin import Origin, recorded_details, recorded_origin
 from hero_v2x.recordings.recording import Recording
 from hero_v2x.recordings.storage import read_recording
 from hero_v2x.reproduction.paper import EVERYONE, IN_ORDER, KINDS, PAIRS, ROADSIDE_PAIRS
 from hero_v2x.reproduction.settings import SensingSettings
-from hero_v2x.reproduction.stages import Stages, digest_recording
+from hero_v2x.reproduction.stages import Stages
 from hero_v2x.reproduction.teams import in_order, is_roadside, with_roadside
 
 _NAMES = {"simulated": "simulated scenes", "opv2v-h": "OPV2V-H", "dair-v2x-c": "DAIR-V2X-C"}
@@ -65,8 +69,11 @@ def open_scenes(source: Path, fit: Path | None, ego: str, sensing: SensingSettin
             )
             raise InputError(f"{fit} must be {kind}, as {source} is")
     test, fit_teams = _teams(tested, ego), _teams(fitted, ego) if fitted else {}
-    if set(map(digest_recording, test.values())) & set(map(digest_recording, fit_teams.values())):
-        raise InputError("the scenes to calibrate on are those that are tested on; fit on others")
+    for team in sorted(test.keys() & fit_teams.keys()):
+        if shared := _shared_scenes(test[team], fit_teams[team]):
+            raise InputError(
+                f"the scenes to calibrate on include tested ones ({listed(shared)}); fit on others"
+            )
     folders = [tested] if isinstance(tested, Path) else list(tested.values())
     frames = max(len(team.ego_rows(ego)) for team in test.values())
     origins = {recorded_origin(folder, frames) for folder in folders}
@@ -80,18 +87,26 @@ def open_scenes(source: Path, fit: Path | None, ego: str, sensing: SensingSettin
 def _find_recordings(path: Path) -> Folders | None:
     if not path.exists():
         raise InputError(f"{path} does not exist")
-    if path.is_file() or any(entry.stem.lower() == "detections" for entry in path.iterdir()):
+    if path.is_file() or _is_recording(path):
         return path
     found: dict[str, Path] = {}
     for entry in sorted(path.iterdir()):
         match = _OF_A_KIND.fullmatch(entry.name) if entry.is_dir() else None
         if match and (other := found.setdefault(match[1].lower(), entry)) != entry:
             raise InputError(f"{path} holds both {other.name} and {entry.name}; keep one of each type")
+    if not found and (inside := [entry.name for entry in sorted(path.iterdir()) if _is_recording(entry)]):
+        raise InputError(
+            f"{path} holds the recordings {listed(inside)}; give one of them, or four named {', '.join(KINDS)}"
+        )
     if found and (absent := [kind for kind in KINDS if kind not in found]):
         raise InputError(
             f"{path} has no recording for {', '.join(absent)}; name them as in {absent[0]}-small"
         )
     return {kind: found[kind] for kind in KINDS} if found else None
+
+
+def _is_recording(path: Path) -> bool:
+    return any(entry.stem.lower() == "detections" for entry in path.glob("*"))
 
 
 def _teams(folders: Folders, ego: str) -> dict[str, Recording]:
@@ -107,6 +122,20 @@ def _teams(folders: Folders, ego: str) -> dict[str, Recording]:
         for name, (own, unit) in ROADSIDE_PAIRS.items():
             teams[name] = with_roadside(recordings[own], recordings[unit], ego)
     return teams
+
+
+def _shared_scenes(test: Recording, fit: Recording) -> list[str]:
+    """Those with one name and mostly the same truth. A name is not enough: V2V4Real's splits both count from 0000."""
+
+    def places(recording: Recording, name: str) -> Records:
+        truth = recording.require_truth()
+        return repack_fields(truth[truth["sequence"] == recording.sequences.index(name)][["frame", "x", "y"]])
+
+    def is_shared(name: str) -> bool:
+        ours, theirs = places(test, name), places(fit, name)
+        return 2 * len(np.intersect1d(ours, theirs)) > min(len(ours), len(theirs))
+
+    return [name for name in test.sequences if name in fit.sequences and is_shared(name)]
 
 
 def _read(path: Path, ego: str) -> Recording:

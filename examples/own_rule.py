@@ -19,6 +19,7 @@ from hero_v2x.recordings.replay import Pipeline
 from hero_v2x.recordings.storage import read_recording
 from hero_v2x.report.benchmark import benchmark_report
 from hero_v2x.report.folder import write_report
+from hero_v2x.report.provenance import title_of
 
 
 def noisy_or(sightings, offsets, objects):
@@ -39,4 +40,4 @@ if __name__ == "__main__":
     outcome = Benchmark(pipelines, conditions, seeds=range(2)).run(read_recording(recording))
     for row in outcome.rows:
         print("{method:10} {condition:12} AP50 {ap50:.3f}  AP70 {ap70:.3f}".format(**row))
-    print(write_report(benchmark_report(outcome, recording.name), "hero-benchmark"))
+    print(write_report(benchmark_report(outcome, title_of(recording)), "hero-benchmark"))

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import os
 import re
 import runpy
 import shlex
@@ -115,3 +116,24 @@ def test_bad_input_is_named_and_nothing_is_written(hero, command, cause):
     before = {*Path().rglob("*")}
     assert cause in hero(command, fails=True)
     assert {*Path().rglob("*")} == before
+
+
+def test_results_say_that_a_recording_is_simulated_or_already_disturbed(hero):
+    write_recording(synthetic_recording(12), "made", {"origin": "simulated"})
+    hero("disturb made -o OPV2V-H --sigma 1 --delay 0.2")
+    remarks = "simulated; already disturbed: sigma=1, delay=0.2"
+    for command, table in (("benchmark --conditions clean --seeds 1", "benchmark"), ("sweep", "sweep")):
+        assert f"OPV2V-H ({remarks})" in hero(f"{command} --methods nms -o out -- OPV2V-H").splitlines()[0]
+        for name in ("report.html", "results.json", f"tables/{table}.md"):
+            assert remarks in Path("out", name).read_text("utf-8")
+    hero("view OPV2V-H")
+    assert f'<p id="note">{remarks}<' in Path("replay.html").read_text("utf-8")
+
+
+@pytest.mark.parametrize(
+    "command", ["demo -o new", "benchmark SCENE", "sweep SCENE", "view SCENE", "reproduce SCENE"]
+)
+def test_a_read_only_folder_is_named_before_the_work(hero, monkeypatch, command):
+    # Root may write anywhere, whatever a folder's mode.
+    monkeypatch.setattr(os, "access", lambda path, mode: not (mode & os.W_OK and Path(path) == Path.cwd()))
+    assert f"cannot write in {Path.cwd()};" in hero(command, fails=True)

@@ -19,6 +19,7 @@ from hero_v2x.fusion.settings import Method
 from hero_v2x.recordings.storage import read_recording
 from hero_v2x.report.benchmark import benchmark_report, details_table
 from hero_v2x.report.folder import check_folder
+from hero_v2x.report.provenance import title_of
 
 
 def benchmark(
@@ -58,7 +59,7 @@ def benchmark(
     plan = Benchmark(pipelines, disturbances, range(seeds), scoring or ScoreSettings(), trends=report)
     if report:
         check_folder(output)
-    source, name = read_recording(recording), recording.resolve().name
+    source, name = read_recording(recording), title_of(recording)
     note_unlabelled(source)
     with progress("Benchmarking") as tell:
         outcome = plan.run(source, workers, tell)
@@ -76,4 +77,4 @@ def benchmark(
 
 def print_results(title: str, rows: list[dict[str, Any]]) -> None:
     """The rows of `run_benchmark`, grouped by condition, each complete in itself."""
-    print_report_table(replace(details_table(rows), title=title, blocks=False))
+    print_report_table(replace(details_table(rows, title), blocks=False))

@@ -19,6 +19,7 @@ from hero_v2x.fusion.calibration import Calibration
 from hero_v2x.recordings.replay import Pipeline
 from hero_v2x.recordings.storage import read_recording
 from hero_v2x.report.folder import check_folder
+from hero_v2x.report.provenance import title_of
 from hero_v2x.report.sweep import sweep_report, sweep_table
 
 _FIELDS = {name.replace(".", "__"): name for name in OPTIONS}
@@ -93,12 +94,13 @@ def sweep(
     note_unlabelled(source)
     with progress("Sweeping") as tell:
         points = plan.run(source, workers, tell)
-    report = sweep_report(plan, points, recording.resolve().name)
+    name = title_of(recording)
+    report = sweep_report(plan, points, name)
     with then_report(report, output):
         if json:
             print_json({"hero_v2x": __version__, **report.results})
         else:
-            print_report_table(sweep_table(plan, points))
+            print_report_table(sweep_table(plan, points, name))
 
 
 def _read(path: Path | None) -> tuple[dict[str, list[Any]], int]:

@@ -16,10 +16,10 @@ from hero_v2x.evaluation.disturbance import CONDITIONS, ConditionName, disturb
 from hero_v2x.evaluation.scoring import ScoreSettings
 from hero_v2x.evaluation.variants import line_up, name_of
 from hero_v2x.fusion.settings import Method
-from hero_v2x.recordings.origin import recorded_details
 from hero_v2x.recordings.recording import Recording
 from hero_v2x.recordings.replay import Pipeline
 from hero_v2x.recordings.storage import read_recording
+from hero_v2x.report.provenance import remarks_on
 from hero_v2x.report.viewer.page import write_replay
 
 
@@ -64,8 +64,7 @@ def view(
         source = _only(source, sequences)
     if condition:
         source = disturb(source, CONDITIONS[condition], seed, options.ego)
-    notes = ["simulated"] * (recorded_details(recording).get("origin") == "simulated")
-    notes += [f"disturbed by {condition}, seed {seed}"] * bool(condition)
+    notes = remarks_on(recording) + [f"disturbed by {condition}, seed {seed}"] * bool(condition)
     with progress("Fusing") as report:
         precisions = write_replay(
             output,

@@ -28,12 +28,14 @@ def benchmark_report(outcome: Outcome, recording: str, about: str = "") -> Repor
     known = "; ".join(text for method, text in _METHODS.items() if method in benchmark.pipelines)
     sections = [
         Section(
-            "Results", [f"Of the methods, {known}."] * bool(known), [_overview(outcome), _conditions(outcome)]
+            "Results",
+            [f"Of the methods, {known}."] * bool(known),
+            [_overview(outcome, recording), _conditions(outcome)],
         ),
         Section("Noise, delay and bytes", [], _trends(outcome)),
         Section("Precision and recall", [], [precision_plot(by_condition, key) for key in SHOWN]),
         Section("Reliability", [], [reliability_plot(by_condition)]),
-        Section("Details", [], [details_table(rows)]),
+        Section("Details", [], [details_table(rows, f"Every figure, on {recording}")]),
     ]
     return Report(
         f"Benchmark on {recording}",
@@ -46,7 +48,7 @@ def benchmark_report(outcome: Outcome, recording: str, about: str = "") -> Repor
     )
 
 
-def details_table(rows: Sequence[Mapping[str, Any]]) -> Table:
+def details_table(rows: Sequence[Mapping[str, Any]], title: str) -> Table:
     """The rows of `run_benchmark`, grouped by condition."""
     order = [row["condition"] for row in rows]
     cells = [
@@ -54,10 +56,10 @@ def details_table(rows: Sequence[Mapping[str, Any]]) -> Table:
         for row in sorted(rows, key=lambda row: order.index(row["condition"]))
     ]
     columns = [Column("Condition"), Column("Method"), *FIGURES.values()]
-    return Table("details", "Every figure, by condition", columns, cells, FIGURES_NOTE, blocks=True)
+    return Table("details", title, columns, cells, FIGURES_NOTE, blocks=True)
 
 
-def _overview(outcome: Outcome) -> Table:
+def _overview(outcome: Outcome, recording: str) -> Table:
     conditions = outcome.benchmark.conditions
     columns = [Column(key.upper(), group=name, best=True) for name in conditions for key in SHOWN]
     rows = [
@@ -65,7 +67,7 @@ def _overview(outcome: Outcome) -> Table:
         for method, results in outcome.results.items()
     ]
     note = f"Means over the seeds; {outcome.benchmark.scoring}. The best of each column is bold."
-    return Table("benchmark", "Average precision by condition", [Column("Method"), *columns], rows, note)
+    return Table("benchmark", f"Average precision on {recording}", [Column("Method"), *columns], rows, note)
 
 
 def _conditions(outcome: Outcome) -> Table:

@@ -1,6 +1,7 @@
 """A report's folder: the page, its tables and plots, and a list of them, so that only they are ever replaced."""
 
 import hashlib
+import os
 import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -41,6 +42,7 @@ def check_folder(folder: Path | str, names: Iterable[str] = ()) -> None:
     for place in (*folder.parents, folder, *(folder / name for name in _SUBFOLDERS)):
         if place.exists() and not place.is_dir():
             raise InputError(f"{place} is a file, where the report needs a folder")
+    check_writable(folder)
     listed = _listed(folder)
     for name in sorted({PAGE, RESULTS, *names, *_present(folder, listed)}):
         path = folder / name
@@ -48,6 +50,13 @@ def check_folder(folder: Path | str, names: Iterable[str] = ()) -> None:
             raise InputError(
                 f"{path} was not written by hero, or was edited, and would be lost; move it or choose another folder"
             )
+
+
+def check_writable(folder: Path) -> None:
+    """Raise now if `folder` can take no files, and not once the work is done."""
+    nearest = next(place for place in (folder.absolute(), *folder.absolute().parents) if place.exists())
+    if not os.access(nearest, os.W_OK):
+        raise InputError(f"cannot write in {nearest}; choose another place (--output)")
 
 
 def _files(report: Report) -> dict[str, bytes]:

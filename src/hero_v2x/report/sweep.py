@@ -26,7 +26,7 @@ def sweep_report(sweep: Sweep, points: Sequence[Point], recording: str) -> Repor
     rows = sweep_rows(sweep, points)
     sections = [
         Section("Trends", [], [_trend(points, axis, numeric) for axis in numeric]),
-        Section("Results", [], [sweep_table(sweep, points)]),
+        Section("Results", [], [sweep_table(sweep, points, recording)]),
         Section(
             "Precision and recall",
             shown,
@@ -50,7 +50,7 @@ def sweep_rows(sweep: Sweep, points: Sequence[Point]) -> list[dict[str, Any]]:
     return [dict.fromkeys(("method", *sweep.axes)) | p.options | p.result.figures for p in points]
 
 
-def sweep_table(sweep: Sweep, points: Sequence[Point]) -> Table:
+def sweep_table(sweep: Sweep, points: Sequence[Point], recording: str) -> Table:
     """A row for each point."""
 
     def cell(value: Any) -> Cell:
@@ -63,7 +63,7 @@ def sweep_table(sweep: Sweep, points: Sequence[Point]) -> Table:
         *(Column(c.name, c.digits, c.group) for c in FIGURES.values()),
     ]
     note = f"{FIGURES_NOTE} A dash for an option means that it is unset, or does not apply."
-    return Table("sweep", f"Every combination; {sweep.scoring}", columns, rows, note)
+    return Table("sweep", f"Every combination, on {recording}; {sweep.scoring}", columns, rows, note)
 
 
 def _label(options: Mapping[str, Any], names: Iterable[str]) -> str:

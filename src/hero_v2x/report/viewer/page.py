@@ -19,6 +19,7 @@ from hero_v2x.fusion.objects import FusedObjects
 from hero_v2x.progress import Progress
 from hero_v2x.recordings.recording import Recording
 from hero_v2x.recordings.replay import Pipeline
+from hero_v2x.report.folder import check_writable
 from hero_v2x.report.viewer.packing import pack
 from hero_v2x.report.viewer.runs import Run, truth_table
 from hero_v2x.report.viewer.scenes import frame_table, sequence_list, whereabouts
@@ -81,6 +82,7 @@ def check_replaceable(path: Path) -> None:
     """Raise unless `path` is free for an HTML file, or holds an earlier replay."""
     if path.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"{path} must end in .html")
+    check_writable(path.parent)
     if path.exists():
         with path.open("rb") as file:
             if f'<meta name="generator" content="{_GENERATOR} '.encode() not in file.read(_HEAD_BYTES):

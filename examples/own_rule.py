@@ -6,7 +6,7 @@ From the command line, the same is:
 PYTHONPATH=examples hero benchmark RECORDING --method hero --semantics own_rule:noisy_or
 """
 
-import sys
+from argparse import ArgumentParser
 from pathlib import Path
 
 import numpy as np
@@ -33,7 +33,9 @@ def noisy_or(sightings, offsets, objects):
 
 
 if __name__ == "__main__":
-    recording = Path(sys.argv[1])
+    parser = ArgumentParser(description=__doc__)
+    parser.add_argument("recording", type=Path, help="a recording with truth, such as hero-demo/recording")
+    recording = parser.parse_args().recording
     mine = Pipeline(FusionSettings(method="hero", semantics="__main__:noisy_or"))
     pipelines = line_up(Pipeline()) | {"noisy-or": mine}
     conditions = {name: CONDITIONS[name] for name in ("clean", "drift+delay")}

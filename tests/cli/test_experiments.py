@@ -86,6 +86,12 @@ def test_the_manuals_python_runs(hero, capsys):
     assert capsys.readouterr().out.splitlines()[-1].startswith("{'method': 'hero-plus', 'delay': 0.3} 0.")
 
 
+def test_a_sweeps_table_and_summary_name_the_options_that_are_held(hero):
+    title = hero("sweep SCENE --method nms --condition severe --loss 0.1 --seeds 1").splitlines()[0]
+    assert "with condition=severe, loss=0.1, on recording;" in title
+    assert "of method, with condition=severe, loss=0.1." in Path("hero-sweep/report.html").read_text("utf-8")
+
+
 def test_a_sweep_leaves_the_baselines_as_they_are(hero):
     lines = hero("sweep SCENE --tracking true false").splitlines()
     rows = {(row["method"], row["tracking"]): row["ap50"] for row in read("hero-sweep/tables/runs.csv")}
@@ -106,6 +112,7 @@ def test_a_sweep_leaves_the_baselines_as_they_are(hero):
         ("sweep SCENE --workers 2 --cluster tcp://127.0.0.1:1", "not both"),
         ("sweep SCENE --semantics absent:rule", "cannot import the rule"),
         ("sweep SCENE -o empty.toml", "is a file"),
+        ("benchmark SCENE --max-bytes 256 --no-wire", "do nothing with --no-wire"),
         ("benchmark SCENE -o .", "report.html was not written by hero"),
     ],
 )

@@ -43,9 +43,14 @@ class PipelineOptions:
     def pipeline(self) -> Pipeline:
         """The flags over the file, over the defaults."""
         tables = read_tables(self.settings, ("fusion", "sender"))
+        sender = self._merge(self.sender, tables.get("sender", {}))
+        if not self.wire and sender.capacity < SenderSettings().capacity:
+            raise InputError(
+                "--max-bytes and --top-k limit what goes on the wire, and do nothing with --no-wire"
+            )
         return Pipeline(
             self._merge(self.fusion, tables.get("fusion", {})),
-            self._merge(self.sender, tables.get("sender", {})),
+            sender,
             Calibration.load(self.calibration) if self.calibration else None,
             self.ego,
             self.wire,

@@ -36,7 +36,7 @@ def sweep_report(sweep: Sweep, points: Sequence[Point], recording: str) -> Repor
     ]
     return Report(
         f"Sweep on {recording}",
-        f"{len(points)} combinations of {', '.join(['method', *sweep.axes])}.",
+        f"{len(points)} combinations of {', '.join(['method', *sweep.axes])}{_held(sweep)}.",
         facts(rows[0], sweep.base, sweep.seeds, sweep.scoring),
         [section for section in sections if section.items],
         settings,
@@ -63,7 +63,15 @@ def sweep_table(sweep: Sweep, points: Sequence[Point], recording: str) -> Table:
         *(Column(c.name, c.digits, c.group) for c in FIGURES.values()),
     ]
     note = f"{FIGURES_NOTE} A dash for an option means that it is unset, or does not apply."
-    return Table("sweep", f"Every combination, on {recording}; {sweep.scoring}", columns, rows, note)
+    return Table(
+        "sweep", f"Every combination{_held(sweep)}, on {recording}; {sweep.scoring}", columns, rows, note
+    )
+
+
+def _held(sweep: Sweep) -> str:
+    """The options that were given one value, and so have no column."""
+    held = {name: values[0] for name, values in sweep.values.items() if len(values) == 1 and name != "method"}
+    return f", with {_label(held, held)}" * bool(held)
 
 
 def _label(options: Mapping[str, Any], names: Iterable[str]) -> str:

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from hero_v2x import Calibration, InputError
+from hero_v2x.calibration import receiver
 from hero_v2x.calibration.detectors import assess, observe
 from hero_v2x.calibration.fit import calibrate
 from hero_v2x.calibration.training import bernoulli, fit_network, gaussian_spread, pseudo_huber
@@ -108,3 +109,13 @@ def test_too_little_data_keeps_the_defaults_and_says_so():
 def test_no_truth_is_an_error():
     with pytest.raises(InputError, match="no truth"):
         calibrate(replace(synthetic_recording(1), truth=None))
+
+
+def test_a_long_recording_is_sampled_in_stretches_from_end_to_end(monkeypatch):
+    recording = synthetic_recording(100)
+    assert receiver.excerpt(recording, "ego") is recording
+    monkeypatch.setattr(receiver, "_MOST_FRAMES", 30)
+    monkeypatch.setattr(receiver, "_STRETCH", 1.0)
+    frames = receiver.excerpt(recording, "ego").frames
+    assert np.bincount(frames["agent"]).tolist() == [30, 30, 30]
+    assert np.unique(frames["frame"] // 10).tolist() == [0, 4, 9]

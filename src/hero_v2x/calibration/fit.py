@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from hero_v2x.calibration.detectors import assess, fit_detectors, observe
-from hero_v2x.calibration.receiver import Source, fit_confidence, fit_misalignment
+from hero_v2x.calibration.receiver import Source, excerpt, fit_confidence, fit_misalignment
 from hero_v2x.evaluation.scoring import Scorer
 from hero_v2x.fusion.calibration import Calibration
 from hero_v2x.fusion.receiver_model import shipped
@@ -26,6 +26,7 @@ def calibrate(
         for code, (name, model) in enumerate(models.items())
     }
     calibration = Calibration(fitted_on=Path(recording.source).name, detectors=models)
+    recording = excerpt(recording, ego)
     source = Source(Pipeline(calibration=calibration).prepare(recording), ego)
 
     # Whole percentages, shared out roughly as the time is.

@@ -1,5 +1,6 @@
 """Fitting the `ReceiverModel`, by fusing recordings under a range of disturbances."""
 
+import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -31,6 +32,7 @@ LESSONS = (
 """What the confidence is fitted under, so that it knows what to make of each kind of trouble."""
 
 _MISALIGNMENTS = (0.03, 0.15, 0.3, 0.5, 0.8)
+_MOST_FRAMES, _STRETCH = 6000, 20.0  # the second in seconds
 _FIRST_SEED = 1000  # well away from the benchmark's
 # Chosen by cross-validation over the sequences of the fit recordings.
 _UNITS, _PENALTY, _MOST_ROWS = 10, 300.0, 120_000
@@ -41,6 +43,18 @@ class Source(NamedTuple):
 
     prepared: Recording
     ego: str
+
+
+def excerpt(recording: Recording, ego: str) -> Recording:
+    """All of a short recording, or stretches from all over a long one. More would only cost time and memory."""
+    frames, ego_rows = recording.frames, recording.ego_rows(ego)
+    labelled = ego_rows[recording.labelled()[frames["sequence"][ego_rows]]]
+    if len(labelled) <= _MOST_FRAMES:
+        return recording
+    stretches = frames["sequence"] + 1j * (frames["time"] // _STRETCH)
+    every = np.unique(stretches[labelled])
+    count = math.ceil(len(every) * _MOST_FRAMES / len(labelled))
+    return recording.keep_frames(np.isin(stretches, every[np.linspace(0, len(every) - 1, count).astype(int)]))
 
 
 def fit_misalignment(

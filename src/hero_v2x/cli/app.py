@@ -1,5 +1,7 @@
 """The entry point. Commands are imported only when run, which keeps `hero --help` quick."""
 
+import atexit
+import gc
 import logging
 import os
 import sys
@@ -59,6 +61,9 @@ _BEYOND_DATA = {"simulate": "sim", "train": "train", "detect": "train", "reprodu
 
 def main(arguments: list[str] | None = None) -> int:
     """Run a command, and return its exit status."""
+    # Searching the libraries' many objects for garbage, during the work and at exit, costs up to a second.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     logging.basicConfig(format="%(message)s")
     logging.getLogger("hero_v2x").setLevel(logging.INFO)
     try:

@@ -1,7 +1,5 @@
 """`hero demo`."""
 
-import atexit
-import gc
 import shlex
 from dataclasses import replace
 from pathlib import Path
@@ -39,9 +37,6 @@ def demo(*, output: Output = Path("hero-demo"), json: Json = False) -> None:
     output
         The folder that gets the report, the replay, and the recording to try the other commands on.
     """
-    # Searching the libraries' many objects for garbage, during the work and at exit, costs about a second.
-    gc.set_threshold(50_000)
-    atexit.register(gc.freeze)
     copy, replay = output / "recording", output / "replay.html"
     check_folder(output)
     check_destination(copy)

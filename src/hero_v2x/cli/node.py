@@ -20,6 +20,7 @@ from hero_v2x.cli.options import PipelineOptions
 from hero_v2x.errors import HeroError
 
 # Seconds for which another thread may keep the interpreter from the cycle. Python's own 5 ms is all our budget.
+_SHORT_COLLECTIONS = 700  # new objects between them, which is Python's own default
 _SWITCH_INTERVAL = 0.0002
 # A flooding link keeps one of Zenoh's receiving threads waiting. It has two by default, for own frames too.
 _ZENOH_RUNTIME = "(rx: (worker_threads: 16))"
@@ -64,6 +65,7 @@ def node(
         sys.setswitchinterval(_SWITCH_INTERVAL)
         # A full collection would walk all that Numba has loaded, which takes many cycles' budget.
         gc.freeze()
+        gc.set_threshold(_SHORT_COLLECTIONS)
         peers = ", ".join((*network.listen, *network.connect))
         security = "mutual TLS" if network.tls_ca else "no TLS"
         note(f"Station {station} is ready: own frames at {local}; peers at {peers}, with {security}.")

@@ -148,3 +148,26 @@ def test_a_recording_waits_for_the_later_scan_and_sends_a_shared_one_once(root):
     assert unit["frame"].tolist() == [10, 11]
     assert ego["arrival"][0] == unit["time"][0] > ego["time"][0]
     assert np.isnan(recording.frames["xy_std"]).all()
+
+
+@pytest.mark.parametrize("text", ['\ufeff["000010",\r\n"000012"]\r\n', "[10, 12]", '["10", "12"]'])
+def test_a_split_list_is_read_as_people_save_it(root, text):
+    (root / "val.json").write_bytes(text.encode())
+    assert [frame.ego.frame for frame in open_dataset(root, "val")] == [10, 12]
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [(b'{"val": ["000010"]}', 'holds "cooperative_split"'), ("[10]".encode("utf-16"), "not UTF-8")],
+)
+def test_the_wrong_split_file_is_named(root, content, cause):
+    (root / "val.json").write_bytes(content)
+    with pytest.raises(InputError, match=rf"val\.json.*{cause}"):
+        open_dataset(root, "val")
+
+
+def test_frames_of_a_split_that_the_index_lacks_are_counted(root, caplog):
+    put(root / "val.json", ["000010", "000077"])
+    assert len(open_dataset(root, "val")) == 1
+    assert "1 of the split's 2 frames" in caplog.text
+    assert caplog.text.rstrip().endswith("77")

@@ -96,13 +96,13 @@ def test_agents_sort_as_text_with_roadside_last_and_any_can_be_the_ego(split, wr
 def test_types_follow_an_assignment_file(tmp_path, split, write_frame):
     write_frame(1)
     path = tmp_path / "types.json"
-    path.write_text(json.dumps({"town": {"1": "m4"}}))
+    path.write_text(json.dumps({"town": {"1": "m4"}}, indent=1), "utf-8-sig", newline="\r\n")
     assert open_dataset(split, assignment=path).samples()[0].modality == "m4"
     write_frame(2)
     with pytest.raises(InputError, match="no type for town/2"):
         open_dataset(split, assignment=path)
     path.write_text(json.dumps({"town": {"1": "m9"}}))
-    with pytest.raises(InputError, match=r"types\.json: at town/1"):
+    with pytest.raises(InputError, match=r"types\.json: town\.1: "):
         open_dataset(split, assignment=path)
 
 
@@ -198,3 +198,16 @@ def test_a_sample_goes_to_another_process_without_its_folders_annotations(split,
     sent = pickle.dumps(sample)
     assert len(sent) < boxes.nbytes / 4
     np.testing.assert_array_equal(pickle.loads(sent).labels().boxes, boxes)
+
+
+def test_a_gap_in_the_cameras_numbers_is_named(split, write_frame):
+    camera = {"extrinsic": np.eye(4).tolist(), "intrinsic": np.eye(3).tolist()}
+    write_frame(1, camera0=camera, camera2=camera)
+    with pytest.raises(InputError, match="no 'camera1'"):
+        open_dataset(split).samples()[0].cameras()
+
+
+def test_a_name_that_no_agent_answers_to_is_refused(split, write_frame):
+    write_frame(641)
+    with pytest.raises(InputError, match=r"no agent answers to 'vehicel'.*641"):
+        open_dataset(split).samples("vehicel")

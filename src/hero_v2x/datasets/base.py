@@ -8,7 +8,6 @@ cheap to hold and to send to another process.
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import groupby
 from pathlib import Path
 from typing import Self
 
@@ -18,7 +17,7 @@ from numpy.typing import NDArray
 from hero_v2x.arrays import Bools, Floats, Ints
 from hero_v2x.datasets.clouds import Cloud
 from hero_v2x.datasets.images import read_depth, read_image
-from hero_v2x.errors import InputError
+from hero_v2x.errors import InputError, listed
 
 UNKNOWN = -1
 """Stands for an id or a count that the data set does not give."""
@@ -169,8 +168,13 @@ class Dataset:
         """Every agent's samples, or those of "ego" or of the agents that answer to a name."""
         if agent == EGO:
             return [frame.ego for frame in self.frames]
-        everyone = (sample for frame in self.frames for sample in frame.samples)
-        return [sample for sample in everyone if agent is None or sample.answers_to(agent)]
+        everyone = [sample for frame in self.frames for sample in frame.samples]
+        if agent is None:
+            return everyone
+        if named := [sample for sample in everyone if sample.answers_to(agent)]:
+            return named
+        known = listed(sorted({sample.agent for sample in everyone}), 10)
+        raise InputError(f"no agent answers to {agent!r}; the ids are {known}")
 
     def with_ego(self, name: str) -> Self:
         """Make each sequence's first agent that answers to `name` its ego.
@@ -179,15 +183,11 @@ class Dataset:
         """
         if name == EGO:
             return self
+        egos = {sample.sequence: sample.agent for sample in reversed(self.samples(name))}
         kept = []
-        for _, group in groupby(self.frames, key=lambda frame: frame.ego.sequence):
-            frames = list(group)
-            ego = next((s.agent for f in frames for s in f.samples if s.answers_to(name)), None)
-            for frame in frames:
-                samples = sorted(frame.samples, key=lambda sample: sample.agent != ego)
-                if samples[0].agent == ego:
-                    kept.append(replace(frame, samples=tuple(samples)))
-        if not kept:
-            known = ", ".join(sorted({sample.agent for sample in self.samples()})[:10])
-            raise InputError(f"no agent answers to {name!r}; the ids include {known}")
+        for frame in self.frames:
+            ego = egos.get(frame.ego.sequence)
+            samples = sorted(frame.samples, key=lambda sample: sample.agent != ego)
+            if samples[0].agent == ego:
+                kept.append(replace(frame, samples=tuple(samples)))
         return replace(self, frames=tuple(kept))

@@ -1,5 +1,6 @@
 """DAIR-V2X-C: pairs of a vehicle's and a roadside unit's frames, from real junctions."""
 
+import logging
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,7 +10,9 @@ from hero_v2x.arrays import Floats
 from hero_v2x.datasets import dair_json
 from hero_v2x.datasets.base import UNKNOWN, Camera, Dataset, Frame, Labels, Sample
 from hero_v2x.datasets.clouds import Cloud, read_cloud
-from hero_v2x.errors import InputError
+from hero_v2x.errors import InputError, listed
+
+logger = logging.getLogger(__name__)
 
 LINK_RANGE = 100.0
 """From HEAL's configurations."""
@@ -89,7 +92,15 @@ def open_dair(root: Path, split: str | None = None, split_file: Path | None = No
     pairs = dair_json.read_pairs(folder / PAIRS)
     if split is not None or split_file is not None:
         wanted = dair_json.read_split(split_file or _find_split_file(root, folder, split), split)
-        pairs = {name: pair for name, pair in pairs.items() if name in wanted}
+        pairs = {name: pair for name, pair in pairs.items() if int(name) in wanted}
+        if unlisted := sorted(wanted.difference(map(int, pairs))):
+            logger.warning(
+                "left out %d of the split's %d frames, which %s does not list: %s",
+                len(unlisted),
+                len(wanted),
+                PAIRS,
+                listed(unlisted, 5),
+            )
     vehicle_side, roadside = folder / _VEHICLE_SIDE, folder / _ROADSIDE
     vehicles = dair_json.read_side(vehicle_side / PAIRS.name)
     units = dair_json.read_side(roadside / PAIRS.name)

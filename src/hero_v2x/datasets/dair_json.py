@@ -24,6 +24,7 @@ from hero_v2x.errors import InputError
 VEHICLE_TYPES = frozenset({"car", "van", "truck", "bus"})
 """The field scores these as one class."""
 
+_UNNAMED = "ids"
 _Vector = tuple[float, float, float]
 
 
@@ -109,13 +110,20 @@ class _WorldLabel(_Model):
     world_8_points: list[_Vector] = Field(min_length=8, max_length=8)
 
 
-class _OfficialSplits(_Model):
-    cooperative_split: dict[str, list[str]]
+def _splits_or_list(content: Any) -> Any:
+    """A bare list of ids, as HEAL has, is one split with no name."""
+    if isinstance(content, list):
+        return {_UNNAMED: content}
+    if isinstance(content, dict) and "cooperative_split" in content:
+        return content["cooperative_split"]
+    raise ValueError('a split file holds "cooperative_split", or is a list of frame ids')
 
 
 _PAIRS = TypeAdapter(list[Pair])
 _SIDE = TypeAdapter(list[SideEntry])
-_SPLITS: TypeAdapter[_OfficialSplits | list[str]] = TypeAdapter(_OfficialSplits | list[str])
+_SPLITS: TypeAdapter[dict[str, set[int]]] = TypeAdapter(
+    Annotated[dict[str, set[int]], BeforeValidator(_splits_or_list)]
+)
 _TRANSFORM = TypeAdapter(_Transform)
 _INTRINSIC = TypeAdapter(_Intrinsic)
 _SIDE_LABELS = TypeAdapter(list[_SideLabel])
@@ -132,15 +140,15 @@ def read_side(path: Path) -> dict[str, SideEntry]:
     return {Path(entry.pointcloud_path).stem: entry for entry in read_json(path, _SIDE)}
 
 
-def read_split(path: Path, split: str | None) -> set[str]:
-    """The ids of the vehicle's frames in a split."""
+def read_split(path: Path, split: str | None) -> set[int]:
+    """The ids of the vehicle's frames in a split, as numbers, so that leading zeros do not matter."""
     splits = read_json(path, _SPLITS)
-    if isinstance(splits, list):
-        return set(splits)
-    if split not in splits.cooperative_split:
+    if _UNNAMED in splits:
+        return splits[_UNNAMED]
+    if split is None or split not in splits:
         problem = "name a split" if split is None else f"no split {split!r}"
-        raise InputError(f"{path}: {problem}; it has {', '.join(splits.cooperative_split)}")
-    return set(splits.cooperative_split[split])
+        raise InputError(f"{path}: {problem}; it has {', '.join(splits)}")
+    return splits[split]
 
 
 def read_transform(path: Path) -> Floats:

@@ -4,6 +4,7 @@ CARLA is left-handed (y points right) and writes a pose as x, y, z, roll, yaw, p
 meaning Rz(yaw) Ry(-pitch) Rx(-roll). Mirroring y turns that into Rz(-yaw) Ry(-pitch) Rx(roll).
 """
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -39,6 +40,7 @@ _MIRROR = np.diag([1.0, -1.0, 1.0, 1.0])
 _SWAP_YAW_AND_PITCH = [0, 1, 2, 3, 5, 4]
 _POSE_SCALE = np.array([1, -1, 1, np.pi / 180, -np.pi / 180, -np.pi / 180])
 _KMH = 3.6
+_CAMERA_KEY = re.compile(r"camera\d+")
 # Our simulator's addition. `vehicles` keeps OPV2V's meaning, so other loaders read it unchanged.
 _CAMERA_ONLY = "camera_only_vehicles"
 _VEHICLE_ENTRY = """\
@@ -74,7 +76,7 @@ def read_annotation(path: Path) -> Annotation:
         return _parse(document)
     except KeyError as error:
         raise InputError(f"{path}: not an OPV2V frame (no {error})") from error
-    except (OSError, yaml.YAMLError, ValueError, TypeError, AttributeError) as error:
+    except (OSError, yaml.YAMLError, ValueError, TypeError, AttributeError, OverflowError) as error:
         cause = " ".join(str(error).split())
         raise InputError(f"{path}: not an OPV2V frame ({cause})") from error
 
@@ -108,7 +110,9 @@ def _parse(document: dict[str, Any]) -> Annotation:
     if np.shape(document["lidar_pose"]) == (4, 4):
         raise ValueError("its lidar_pose is a matrix, as in V2V4Real, whose files are not read")
     cameras: list[tuple[Floats, Floats]] = []
-    while (camera := document.get(f"camera{len(cameras)}")) is not None:
+    # Counted first, so that a gap in the numbers is an error and does not hide the later cameras.
+    for number in range(sum(bool(_CAMERA_KEY.fullmatch(str(key))) for key in document)):
+        camera = document[f"camera{number}"]
         # `extrinsic` leads from the LiDAR to the camera, whatever OpenCOOD's tutorial says.
         extrinsic = _MIRROR @ _numbers(camera, "extrinsic", (4, 4)) @ _MIRROR
         cameras.append((_numbers(camera, "intrinsic", (3, 3)), OPTICAL_FROM_MOUNT @ extrinsic))

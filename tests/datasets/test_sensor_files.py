@@ -27,11 +27,18 @@ def test_intensity_is_the_red_byte_of_rgb_even_when_subnormal(tmp_path):
         assert read_cloud(path).points[:, 3] == pytest.approx([194 / 255, 64 / 255])
 
 
-def test_byte_intensities_are_scaled(tmp_path):
+@pytest.mark.parametrize("stored", [np.uint8, np.float32])
+def test_byte_intensities_are_scaled(tmp_path, stored):
     columns = [np.zeros(2)] * 3 + [np.array([51, 255])]
-    cloud = PointCloud.from_points(columns, ("x", "y", "z", "intensity"), [np.float32] * 3 + [np.uint8])
+    cloud = PointCloud.from_points(columns, ("x", "y", "z", "intensity"), [np.float32] * 3 + [stored])
     cloud.save(tmp_path / "a.pcd")
     assert read_cloud(tmp_path / "a.pcd").points[:, 3] == pytest.approx([0.2, 1])
+
+
+@pytest.mark.parametrize("value", [1.5, 4000])
+def test_an_intensity_of_unknown_scale_is_refused(tmp_path, value):
+    with pytest.raises(InputError, match=rf"a\.pcd: its intensity reaches {value}"):
+        read_cloud(text_cloud(tmp_path / "a.pcd", [f"1 2 3 {value}"], "intensity"))
 
 
 @pytest.mark.parametrize("encoding", ENCODINGS)

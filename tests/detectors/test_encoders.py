@@ -121,6 +121,10 @@ def test_the_wrong_input_or_window_is_refused(tiny):
         Predictor(camera, CPU, reach=(50.0, 50.0))
     with pytest.raises(InputError, match=r"\(5, 3\)"):
         Scan.of(np.zeros((5, 3)))
+    with pytest.raises(InputError, match="from 0 to 1, but reaches 200"):
+        Scan.of(np.array([[5.0, 0, 0, 200]]))
+    with pytest.raises(InputError, match="at most 500 m"):
+        Predictor(camera, CPU, reach=(51200.0, 51200.0))
 
 
 def test_a_patch_is_splatted_where_the_camera_sees_it(tiny, samples):

@@ -4,6 +4,7 @@ import struct
 import warnings
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,6 +22,13 @@ class Cloud:
     dropped: int = 0
     """Rows of the file that held a NaN or an infinity."""
 
+    @classmethod
+    def finite(cls, points: NDArray[np.float32]) -> Self:
+        """From (n, 4) rows, of which those with a NaN or an infinity are dropped and counted."""
+        finite = np.isfinite(points)
+        kept = points if finite.all() else points[finite.all(axis=1)]
+        return cls(kept, len(points) - len(kept))
+
 
 def read_cloud(path: Path) -> Cloud:
     """Read a text, binary or compressed PCD file, in the axes it was stored in."""
@@ -31,10 +39,17 @@ def read_cloud(path: Path) -> Cloud:
     points = np.empty((len(rows), 4), np.float32)
     for column, values in enumerate((rows["x"], rows["y"], rows["z"], _intensity(rows))):
         points[:, column] = values
-    if np.isfinite(points).all():
-        return Cloud(points)
-    finite = points[np.isfinite(points).all(axis=1)]
-    return Cloud(finite, dropped=len(points) - len(finite))
+    cloud = Cloud.finite(points)
+    intensity = cloud.points[:, 3]
+    if (brightest := intensity.max(initial=0)) > 1:
+        # Many LiDAR drivers write bytes into a float field. Any other scale would be a guess.
+        if brightest > 255 or (intensity % 1).any():
+            raise InputError(
+                f"{path}: its intensity reaches {brightest:g}, "
+                "and should be fractions up to 1 or whole numbers up to 255"
+            )
+        intensity /= 255
+    return cloud
 
 
 def write_cloud(path: Path, points: NDArray[np.float32]) -> None:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from hero_v2x.arrays import Floats
-from hero_v2x.datasets import Camera, Sample
+from hero_v2x.datasets import Camera, Cloud, Sample
 from hero_v2x.detectors.grid import Grid
 from hero_v2x.detectors.lift_splat import Views
 from hero_v2x.detectors.settings import DetectorSettings, LiftSplatSettings
@@ -31,12 +31,12 @@ class Scan(NamedTuple):
         """From anyone's (n, 4) points. One NaN would otherwise spread over most of the map."""
         if points.ndim != 2 or points.shape[1] != 4:
             raise InputError(f"points must be (n, 4): x, y, z and intensity; these are {points.shape}")
-        values = np.ascontiguousarray(points, np.float32)
-        finite = np.isfinite(values)
-        if finite.all():
-            return cls(values)
-        kept = values[finite.all(axis=1)]
-        return cls(kept, len(values) - len(kept))
+        cloud = Cloud.finite(np.ascontiguousarray(points, np.float32))
+        if (brightest := cloud.points[:, 3].max(initial=0)) > 1:
+            raise InputError(
+                f"intensity must run from 0 to 1, but reaches {brightest:g}; divide by its full scale"
+            )
+        return cls(cloud.points, cloud.dropped)
 
 
 class Photos(NamedTuple):

@@ -19,6 +19,9 @@ MIN_PROBABILITY = 0.02
 """Less likely boxes are not proposed. The field's 0.2 is of a focal score, which overstates faint
 boxes: a camera's is right about one time in fifteen there. A calibrated 0.1 would cost it 0.03 of AP50."""
 
+# Four times a LiDAR's range. Memory grows with the square of it.
+_MAX_REACH = 500.0
+
 Precision = Literal["float32", "bfloat16"]
 Share = Annotated[float, Field(ge=0, le=1)]
 Reach = tuple[PositiveFloat, PositiveFloat]
@@ -103,7 +106,7 @@ class TrunkSettings(Stored):
 class DetectorSettings(Stored):
     """Everything needed to rebuild a detector. It is stored with the weights."""
 
-    name: str
+    name: str = Field(min_length=1)
     """What a recording calls this detector."""
     encoder: PillarSettings | SecondSettings | LiftSplatSettings = Field(discriminator="kind")
     trunk: TrunkSettings = TrunkSettings()
@@ -131,7 +134,9 @@ class DetectorSettings(Stored):
         return round(self.cell / self.encoder.cell)
 
     def check_reach(self, reach: tuple[float, float]) -> None:
-        """Refuse a window that the trunk's coarsest cells do not tile."""
+        """Refuse a window that is too large, or that the trunk's coarsest cells do not tile."""
+        if max(reach) > _MAX_REACH:
+            raise ValueError(f"a reach must be at most {_MAX_REACH:g} m, but is {reach}")
         step = self.cell * 2 ** (len(self.trunk.widths) - 1) / 2
         if not all(0 < side < math.inf and math.isclose(side / step, round(side / step)) for side in reach):
             raise ValueError(f"a reach must be a positive multiple of {step:g} m, but is {reach}")
@@ -159,6 +164,12 @@ class AugmentationSettings(Stored):
     """The most of a cloud that is dropped, or the most that a colour's gain changes."""
     crop: Reach | None = None
     """In stage one, train a LiDAR detector on a window of this reach, mostly near a vehicle."""
+
+    @model_validator(mode="after")
+    def _check_turn(self) -> Self:
+        if round(self.turn, 1) > round(math.pi, 1):
+            raise ValueError(f"turn is in radians, up to pi; is {self.turn:g} in degrees?")
+        return self
 
 
 class TrainingSettings(Stored):

@@ -9,6 +9,8 @@ import pytest
 from hero_v2x.cli.app import main
 from hero_v2x.datasets import open_dataset
 from hero_v2x.datasets.clouds import write_cloud
+from hero_v2x.detectors import training
+from hero_v2x.detectors.examples import read_example
 from hero_v2x.detectors.model import Detector
 from hero_v2x.detectors.presets import Kind
 from hero_v2x.detectors.weights import load_detector, save_detector
@@ -49,6 +51,8 @@ def test_train_lays_flags_over_the_file_over_the_preset(scenes, tmp_path, capsys
     [
         ("[training", "changes.toml: not readable TOML"),
         ("[training]\nstep = 1", "training.step"),
+        ("[training.augmentation]\nturn = 45", "is 45 in degrees?"),
+        ("[detector]\nname = ''", "detector.name"),
         ("[detector]\nreach = [50, 50]", "multiple of 1.6 m"),
         ("[detector.encoder]\ncell = 0.3", "multiple of the encoder's 0.3 m"),
         ("[detector.encoder]\nbeams = 16", "none of the 6 samples has the 16-beam cloud"),
@@ -59,6 +63,40 @@ def test_train_refuses_bad_settings_before_writing(changes, cause, scenes, tmp_p
     assert hero("train", scenes, "-o", tmp_path / "run", "--settings", tmp_path / "changes.toml") == 1
     assert cause in capsys.readouterr().err
     assert not (tmp_path / "run").exists()
+
+
+def test_train_counts_missing_files_and_follows_an_assignment(scenes, tmp_path, capsys, monkeypatch):
+    shutil.copytree(scenes, tmp_path / "data")
+    samples = open_dataset(tmp_path / "data").samples()
+    lost = samples[1].index.folder / f"{samples[1].stamp}.yaml"
+    lost.unlink()
+    types = {sample.sequence: {} for sample in samples}
+    for sample in samples:
+        types[sample.sequence][sample.agent] = "m1" if sample.roadside else "m2"
+    (tmp_path / "types.json").write_text(json.dumps(types))
+    trained = []
+    monkeypatch.setattr(training, "train", lambda recipe, samples, *_, **__: trained.extend(samples))
+    options = ["--agent", "m1", "--assignment", tmp_path / "types.json"]
+    assert hero("train", tmp_path / "data", "-o", tmp_path / "run", *options) == 0
+    assert [sample.agent for sample in trained] == ["-1", "-1"]
+    assert str(lost) in capsys.readouterr().err
+
+
+def test_a_failed_download_leaves_the_folder_free_for_other_settings(scenes, tmp_path, capsys, monkeypatch):
+    def offline(*_, **__):
+        raise FileNotFoundError("no connection")
+
+    monkeypatch.setattr("timm.create_model", offline)
+    assert hero("train", scenes, "--detector", "ce", "-o", tmp_path / "run") == 1
+    assert "set pretrained and freeze_image_backbone to false" in capsys.readouterr().err
+    assert not (tmp_path / "run").exists()
+
+
+def test_a_camera_sample_with_neither_depth_nor_cloud_is_taught_no_depth(scenes, tiny, tmp_path):
+    shutil.copytree(scenes, tmp_path / "data", ignore=shutil.ignore_patterns("*.pcd", "*_depth*"))
+    example = read_example(open_dataset(tmp_path / "data").samples()[0], tiny("ce").detector)
+    assert len(example.boxes)
+    assert not example.depths.metres.any()
 
 
 def test_detect_deals_the_detectors_in_turn_and_writes_evidence(scenes, weights, tmp_path, capsys):

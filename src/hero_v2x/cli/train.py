@@ -8,7 +8,8 @@ from cyclopts import Parameter
 
 from hero_v2x.cli.console import note, print_json, progress
 from hero_v2x.cli.flags import Json, Output
-from hero_v2x.datasets import open_dataset
+from hero_v2x.cli.import_datasets import note_missing
+from hero_v2x.datasets import Sample, open_dataset
 from hero_v2x.detectors.presets import Kind, Size, preset
 from hero_v2x.detectors.settings import Hardware, RunSettings
 from hero_v2x.stored import read_changes
@@ -24,6 +25,7 @@ def train(
     split: str = "train",
     validation_split: str | None = None,
     agent: str | None = None,
+    assignment: Path | None = None,
     settings: Path | None = None,
     steps: int | None = None,
     evidence_steps: int | None = None,
@@ -43,7 +45,8 @@ def train(
         size: `small` trains on a CPU. The others are at the published scale, for a GPU.
         split: The split to train on.
         validation_split: The split whose AP is logged during training.
-        agent: Train on "ego", "vehicle", "roadside" or one agent id. By default, on all agents.
+        agent: Train on "ego", "vehicle", "roadside", a type (m1 to m4) or an id. By default, on all agents.
+        assignment: HEAL's JSON of agents' types. By default they are dealt in order.
         settings: A TOML file of changes to the preset, in tables [detector] and [training].
         steps: Steps of stage one, in place of the preset's.
         evidence_steps: Steps of stage two, in place of the preset's.
@@ -60,10 +63,13 @@ def train(
     from hero_v2x.detectors.run_folder import RunFolder
 
     logging.getLogger("lightning.pytorch").setLevel(logging.WARNING)
-    samples, validation = (
-        [] if name is None else usable_samples(open_dataset(data, name).samples(agent), recipe.detector)
-        for name in (split, validation_split)
-    )
+
+    def samples_of(name: str) -> list[Sample]:
+        dataset = open_dataset(data, name, assignment)
+        note_missing(dataset)
+        return usable_samples(dataset.samples(agent), recipe.detector)
+
+    samples, validation = samples_of(split), samples_of(validation_split) if validation_split else []
     if not validation:
         note("no --validation-split was named, so no AP will be logged")
     with progress("training") as report:

@@ -1,4 +1,4 @@
-"""The depth that each patch of an image is taught, from depth images or else from the LiDAR.
+"""The depth that each patch of an image is taught, from depth images or else from the LiDAR, if there is one.
 
 A patch that shows a vehicle is taught the depth of the vehicle's centre, not of its surface.
 Labels give that exactly, where OPV2V-H's depth images hold whole metres; and it gathers all of a
@@ -41,8 +41,10 @@ def label_depths(sample: Sample, photos: Photos, boxes: Floats) -> PatchDepths:
         depth = camera.depth()
         if depth is not None:
             points = _unproject(camera, depth, rays, height, width)
-        else:
+        elif sample.has_cloud():
             points = lidar = sample.cloud().points[:, :3].astype(np.float64) if lidar is None else lidar
+        else:
+            continue
         fitted_from_agent = np.linalg.inv(np.vstack([rays, [0, 0, 0, 1]]))
         _label(points, boxes, fitted_from_agent, metres, on_vehicle)
     return labels

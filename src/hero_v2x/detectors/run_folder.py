@@ -52,6 +52,10 @@ class RunFolder:
     def weights(self, stage: str) -> Path:
         return self.path / ("warmup.safetensors" if stage == "warmup" else "detector.safetensors")
 
+    def has_progress(self) -> bool:
+        """Whether a checkpoint or a finished stage is here to carry on from."""
+        return any(path.suffix in (".ckpt", ".safetensors") for path in self.path.glob("[!.]*"))
+
     def claim(self, recipe: Recipe, samples: Sequence[Sample], devices: int, initial: Path | None) -> None:
         """Start a run here, or make sure that the one already here is this one."""
         names = json.dumps([(sample.sequence, sample.frame, sample.agent) for sample in samples])

@@ -63,21 +63,16 @@ def train(
         raise InputError(
             f"{run.devices} devices were asked for, but PyTorch finds {torch.cuda.device_count()}"
         )
-    # Weights that do not fit are refused before the folder is claimed with their name.
-    detector = None if initial is None else _restart(recipe, initial)
+    # Weights that do not fit, or cannot be downloaded, are refused before the folder is claimed with their name.
+    detector = _start(recipe, initial, download=settings.pretrained and not files.has_progress())
     files.claim(recipe, samples, run.devices, initial)
     result = files.weights(Evidential.name)
     if result.exists():
         load_detector(result)
         logger.info("%s is already trained", result)
         return result
-    torch.manual_seed(settings.seed)
     if files.weights(Warmup.name).exists():
         detector = load_detector(files.weights(Warmup.name))
-    elif detector is None:
-        detector = Detector(
-            recipe.detector, settings.pretrained and not files.checkpoint(Warmup.name).exists()
-        )
 
     logger.info("training %s on %d samples, on %s", recipe.detector.name, len(samples), machine.device)
     workers = _count_workers(machine, run)
@@ -120,10 +115,18 @@ def _count_workers(machine: Machine, run: RunSettings) -> int:
     return min(max(spare, 0), _MAX_WORKERS)
 
 
-def _restart(recipe: Recipe, initial: Path) -> Detector:
-    detector = Detector(recipe.detector)
+def _start(recipe: Recipe, initial: Path | None, download: bool) -> Detector:
+    torch.manual_seed(recipe.training.seed)
     try:
-        detector.load_state_dict(load_detector(initial).state_dict())
+        detector = Detector(recipe.detector, download and initial is None)
+    except OSError as error:
+        raise InputError(
+            f"{recipe.detector.name} cannot get its ImageNet weights; offline, give initial weights, or set "
+            f"pretrained and freeze_image_backbone to false under [training] ({error})"
+        ) from error
+    try:
+        if initial is not None:
+            detector.load_state_dict(load_detector(initial).state_dict())
     except RuntimeError as error:
         raise InputError(f"{initial}: these weights do not fit {recipe.detector.name}") from error
     return detector

@@ -166,3 +166,11 @@ def test_rendered_cars_get_as_many_points_as_in_the_genuine_cloud(data_dir, tmp_
             ours += count_points(rendered[sample.frame, sample.agent].cloud(beams).points, boxes).tolist()
     assert spearmanr(genuine, ours).statistic > 0.9
     assert np.median(np.divide(ours, genuine)) == pytest.approx(1, abs=0.15)
+
+
+def test_scenes_are_never_added_to_a_genuine_split(tmp_path, capsys):
+    genuine = tmp_path / "OPV2V" / "train" / "2021_08_16_22_26_54"
+    genuine.mkdir(parents=True)
+    assert main(["simulate", "-o", str(tmp_path)]) == 1
+    assert f"{genuine} was not simulated" in capsys.readouterr().err
+    assert list(genuine.parent.iterdir()) == [genuine]

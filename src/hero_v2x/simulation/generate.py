@@ -30,6 +30,7 @@ from hero_v2x.datasets.opv2v import (
     usual_path,
 )
 from hero_v2x.datasets.opv2v_yaml import write_annotation
+from hero_v2x.datasets.origin import PROTOCOL, is_simulated
 from hero_v2x.errors import HeroError, InputError
 from hero_v2x.progress import Progress
 from hero_v2x.simulation.replay import recorded_scene
@@ -37,7 +38,6 @@ from hero_v2x.simulation.settings import SimulationSettings
 from hero_v2x.simulation.stage import Capture, Stage
 from hero_v2x.simulation.traffic import draw_scene
 
-_PROTOCOL = "data_protocol.yaml"
 # Few enough to spread one scenario over many processes, and enough to repay building its scenery.
 _FRAMES_A_TASK = 8
 
@@ -73,6 +73,11 @@ def simulate(
     folder = output / MAIN_TREE / settings.split
     planned = _plan(settings)
     scenarios = [each for each in planned if not _already_written(folder / each.name, settings)]
+    if genuine := [path for path in folder.glob("[!.]*/") if not is_simulated(path)]:
+        raise InputError(
+            f"{min(genuine)} was not simulated, and our scenes would be mixed with it: "
+            "choose another output folder or split"
+        )
     left = Counter({scenario.name: len(scenario.frames) for scenario in scenarios})
     total = left.total()
     tasks = [
@@ -119,7 +124,7 @@ def _protocol(settings: SimulationSettings) -> str:
 
 
 def _already_written(scenario: Path, settings: SimulationSettings) -> bool:
-    protocol = scenario / _PROTOCOL
+    protocol = scenario / PROTOCOL
     if protocol.is_file() and protocol.read_bytes() == _protocol(settings).encode():
         return True
     for path in (scenario, hetero_twin(scenario)):
@@ -132,7 +137,7 @@ def _already_written(scenario: Path, settings: SimulationSettings) -> bool:
 
 
 def _publish(staged: Path, scenario: Path, settings: SimulationSettings) -> None:
-    (staged / _PROTOCOL).write_bytes(_protocol(settings).encode())
+    (staged / PROTOCOL).write_bytes(_protocol(settings).encode())
     # The main tree goes last, since it is what makes a scenario visible to a reader.
     if hetero_twin(staged).exists():
         hetero_twin(scenario).parent.mkdir(parents=True, exist_ok=True)

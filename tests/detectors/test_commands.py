@@ -82,6 +82,14 @@ def test_train_counts_missing_files_and_follows_an_assignment(scenes, tmp_path, 
     assert str(lost) in capsys.readouterr().err
 
 
+@pytest.mark.parametrize("options", [[], ["--json"]])
+def test_only_the_first_of_several_processes_prints(options, scenes, tmp_path, capsys, monkeypatch):
+    monkeypatch.setattr("lightning.pytorch.utilities.rank_zero_only.rank", 1)
+    monkeypatch.setattr(training, "train", lambda *_, **__: tmp_path / "detector.safetensors")
+    assert hero("train", scenes, "-o", tmp_path, *options) == 0
+    assert capsys.readouterr() == ("", "")
+
+
 def test_a_failed_download_leaves_the_folder_free_for_other_settings(scenes, tmp_path, capsys, monkeypatch):
     def offline(*_, **__):
         raise FileNotFoundError("no connection")

@@ -58,27 +58,30 @@ def train(
     given = {name: value for name, value in flags.items() if value is not None}
     recipe = preset(detector, size, read_changes(settings), {"training": given})
 
+    from lightning.pytorch.utilities import rank_zero_only
+
     from hero_v2x.detectors import training
     from hero_v2x.detectors.readings import usable_samples
     from hero_v2x.detectors.run_folder import RunFolder
 
-    logging.getLogger("lightning.pytorch").setLevel(logging.WARNING)
+    for part in ("lightning.pytorch", "lightning.fabric"):
+        logging.getLogger(part).setLevel(logging.WARNING)
 
     def samples_of(name: str) -> list[Sample]:
         dataset = open_dataset(data, name, assignment)
-        note_missing(dataset)
+        rank_zero_only(note_missing)(dataset)
         return usable_samples(dataset.samples(agent), recipe.detector)
 
     samples, validation = samples_of(split), samples_of(validation_split) if validation_split else []
     if not validation:
-        note("no --validation-split was named, so no AP will be logged")
+        rank_zero_only(note)("no --validation-split was named, so no AP will be logged")
     with progress("training") as report:
         weights = training.train(
             recipe, samples, output, validation, initial=initial, hardware=hardware, run=run, report=report
         )
+    # With several devices, each further process runs this command too.
     if json:
-        print_json(
-            {"weights": str(weights), "samples": len(samples), "validation": RunFolder(output).validation()}
-        )
+        figures = RunFolder(output).validation()
+        rank_zero_only(print_json)({"weights": str(weights), "samples": len(samples), "validation": figures})
     else:
-        print(weights)
+        rank_zero_only(print)(weights)

@@ -20,8 +20,8 @@ from hero_v2x.cli.options import PipelineOptions
 from hero_v2x.errors import HeroError
 
 # Seconds for which another thread may keep the interpreter from the cycle. Python's own 5 ms is all our budget.
-_SHORT_COLLECTIONS = 700  # new objects between them, which is Python's own default
 _SWITCH_INTERVAL = 0.0002
+_SHORT_COLLECTIONS = 700  # new objects between them, which is Python's own default
 # A flooding link keeps one of Zenoh's receiving threads waiting. It has two by default, for own frames too.
 _ZENOH_RUNTIME = "(rx: (worker_threads: 16))"
 

@@ -129,7 +129,8 @@ def _shared_scenes(test: Recording, fit: Recording) -> list[str]:
 
     def places(recording: Recording, name: str) -> Records:
         truth = recording.require_truth()
-        return repack_fields(truth[truth["sequence"] == recording.sequences.index(name)][["frame", "x", "y"]])
+        own = truth[truth["sequence"] == recording.sequences.index(name)]
+        return np.asarray(repack_fields(own[["frame", "x", "y"]]))
 
     def is_shared(name: str) -> bool:
         ours, theirs = places(test, name), places(fit, name)

@@ -86,7 +86,7 @@ def truth_table(matches: Matches | None) -> Table:
 
 def _joined(parts: list[Records]) -> tuple[Records, Ints]:
     # Joining records compares their types field by field, for each part.
-    records = np.frombuffer(b"".join(parts), parts[0].dtype)
+    records = np.frombuffer(b"".join(part.tobytes() for part in parts), parts[0].dtype)
     return records, np.repeat(np.arange(len(parts)), [len(part) for part in parts])
 
 

@@ -75,7 +75,7 @@ class Fuser:
         if not isinstance(own, Message):
             raise MessageError(f"fuse takes the ego's own Message, not {type(own).__name__}")
         own.check()
-        settings = self.settings
+        settings, steps = self.settings, self._steps
         heard = self._inbox.collect(own)
         scene = self._motion.to_present(heard) if self._motion else to_ego_frame(heard)
         weigh(scene.sightings, settings.min_reliability, self._freshness)
@@ -89,7 +89,7 @@ class Fuser:
         self._semantics(*clusters, objects)
         if self._ledger:
             guard(*clusters, objects)
-        objects = one_box_each(objects, settings.nms_iou, self._steps.min_score, settings.mark_ego)
+        objects = one_box_each(objects, settings.nms_iou, steps.min_score, settings.mark_ego, steps.distrust)
         if self._motion:
             identities, scores, self._next_id = identify(objects, *clusters, scene.sightings, self._next_id)
             self._motion.remember(identities, scores)

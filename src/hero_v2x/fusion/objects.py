@@ -120,12 +120,14 @@ def draft_objects(clusters: Clusters) -> Records:
     return objects
 
 
-def one_box_each(objects: Records, nms_iou: float, min_score: float, mark_ego: bool) -> Records:
-    """The objects by falling score, without unlikely ones and those that overlap a better one."""
-    boxes = boxes_of(objects).copy()
-    scores = objects["score"]
-    order = nms(boxes, scores + objects["held"], objects["label"], nms_iou)
-    order = order[(-scores[order]).argsort(kind="stable")]
+def one_box_each(
+    objects: Records, nms_iou: float, min_score: float, mark_ego: bool, any_held: bool
+) -> Records:
+    """The objects by falling score, without unlikely ones and those that overlap a better or a held one."""
+    boxes, scores = boxes_of(objects).copy(), objects["score"]
+    order = nms(boxes, scores + objects["held"] if any_held else scores, objects["label"], nms_iou)
+    if any_held:
+        order = order[(-scores[order]).argsort(kind="stable")]
     kept: Records = np.empty(len(order), OBJECT)
     return kept[: _keep(objects, boxes, order, min_score, mark_ego, kept)]
 

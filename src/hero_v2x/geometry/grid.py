@@ -9,7 +9,7 @@ from hero_v2x.arrays import Floats, Ints
 from hero_v2x.compiled import inlined, kernel
 
 Grid: TypeAlias = tuple[Ints, Ints, Floats, Floats, float]
-"""Each bucket's first point, each point's successor in its bucket, the points, and the search radius."""
+"""Where each bucket starts; the points' indices, x and y, sorted by bucket; and the search radius."""
 
 
 @kernel
@@ -18,26 +18,32 @@ def build_grid(xs: Floats, ys: Floats, radius: float) -> Grid:
     buckets = 64
     while buckets < 2 * len(xs):
         buckets *= 2
-    first, following = np.full(buckets, -1), np.empty(len(xs), np.int64)
+    homes, starts = np.empty(len(xs), np.int64), np.zeros(buckets + 1, np.int64)
+    for i in range(len(xs)):
+        homes[i] = _bucket(_cell(xs[i], radius), _cell(ys[i], radius), buckets)
+        starts[homes[i]] += 1
+    for bucket in range(buckets):
+        starts[bucket + 1] += starts[bucket]
+    indices, sorted_xs, sorted_ys = np.empty(len(xs), np.int64), np.empty(len(xs)), np.empty(len(xs))
     for i in range(len(xs) - 1, -1, -1):
-        bucket = _bucket(_cell(xs[i], radius), _cell(ys[i], radius), buckets)
-        following[i], first[bucket] = first[bucket], i
-    return first, following, xs.copy(), ys.copy(), radius
+        place = starts[homes[i]] = starts[homes[i]] - 1
+        indices[place], sorted_xs[place], sorted_ys[place] = i, xs[i], ys[i]
+    return starts, indices, sorted_xs, sorted_ys, radius
 
 
 @inlined
 def neighbours(grid: Grid, x: float, y: float, found: Ints) -> int:
     """Put the points within the grid's radius of (x, y) into `found`, which has room for all; return their number."""
-    first, following, xs, ys, radius = grid
+    starts, indices, xs, ys, radius = grid
     left, bottom = _cell(x - radius, radius), _cell(y - radius, radius)
     count = 0
     for corner in range(4):
-        i = first[_bucket(left + corner % 2, bottom + corner // 2, len(first))]
-        while i >= 0:
+        bucket = _bucket(left + corner % 2, bottom + corner // 2, len(starts) - 1)
+        # Unsigned indices need no check for counting from the end.
+        for i in range(np.uint64(starts[bucket]), np.uint64(starts[bucket + 1])):
             # No branch: a point outside the radius is overwritten by the next.
-            found[count] = i
+            found[np.uint64(count)] = indices[i]
             count += (xs[i] - x) ** 2 + (ys[i] - y) ** 2 <= radius**2
-            i = following[i]
     return count
 
 

@@ -3,6 +3,7 @@
 import numpy as np
 
 from hero_v2x.arrays import Records
+from hero_v2x.compiled import kernel
 
 CORRECTION = np.dtype(
     [
@@ -28,6 +29,12 @@ the declared accuracy was found false. `agreement` is the recent share of overla
 def no_corrections(agents: Records) -> Records:
     """Poses taken as reported."""
     corrections: Records = np.zeros(len(agents), CORRECTION)
-    corrections["station"], corrections["trust"] = agents["station"], 1.0
-    corrections["agent_x"], corrections["agent_y"] = agents["x"], agents["y"]
+    _name_agents(agents, corrections)
     return corrections
+
+
+@kernel
+def _name_agents(agents: Records, corrections: Records) -> None:
+    for a in range(len(agents)):
+        c, agent = corrections[a], agents[a]
+        c.station, c.agent_x, c.agent_y, c.trust = agent.station, agent.x, agent.y, 1.0

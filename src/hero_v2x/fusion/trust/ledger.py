@@ -94,6 +94,8 @@ def _entries(sightings: Records, agents: Records, accounts: Floats) -> Floats:
                 wanted = r.agent != s.agent and (witnesses[i] < 0 or r.agent == 0)
                 if wanted and accounts[r.agent, _TRUST] > 0 and _alike(s, r):
                     witnesses[i] = near[k]
+                    if r.agent == 0:
+                        break
     for i in range(len(sightings)):
         s = sightings[i]
         if s.agent == 0:

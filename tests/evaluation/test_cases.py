@@ -154,3 +154,7 @@ def test_a_changed_method_never_goes_under_a_built_in_name(options, methods, nam
     assert [*pipelines] == names
     for name in {"nms", "hero"} & {*names}:
         assert pipelines[name].fusion == FusionSettings(method=name, max_age=options.get("max_age", 1))
+
+
+def test_a_named_method_runs_beside_the_listed_ones():
+    assert [*line_up(Pipeline(FusionSettings(method="hero")), ["nms"])] == ["nms", "hero"]

@@ -12,7 +12,7 @@ FOR_ALL = {"nms_iou", "max_age", "mark_ego"}
 
 
 def line_up(pipeline: Pipeline, methods: Sequence[Method] | None = None) -> dict[str, Pipeline]:
-    """The built-in `methods`, and then a variant if `pipeline` changes any step or option.
+    """The built-in `methods`, and then that of `pipeline` if it names one or changes any step or option.
 
     The variant is of the method that `pipeline` names, or else of each of `methods` that is no baseline.
     Without `methods` all four run, or the baselines and an unchanged method that `pipeline` names.
@@ -21,10 +21,9 @@ def line_up(pipeline: Pipeline, methods: Sequence[Method] | None = None) -> dict
     named = "method" in fusion.model_fields_set
     varied = [] if named else [fusion.model_copy(update={"method": method}) for method in methods or ()]
     varied = [variant for variant in varied if not variant.is_baseline] or [fusion]
-    if not methods:
-        methods = (
-            ("ego", "nms", fusion.method) if named and name_of(fusion) == fusion.method else get_args(Method)
-        )
+    if named and name_of(fusion) == fusion.method:
+        methods = (*(methods or ("ego", "nms")), fusion.method)
+    methods = methods or get_args(Method)
     chosen = [built_in(fusion, method) for method in methods]
     chosen += [variant for variant in varied if name_of(variant) != variant.method]
     return {name_of(settings): replace(pipeline, fusion=settings) for settings in chosen}

@@ -29,9 +29,12 @@ class Calibration(Stored):
         try:
             return cls.model_validate_json(read_small_text(Path(path)))
         except ValidationError as error:
-            if newer := [fault["input"] for fault in error.errors() if fault["loc"] == ("format_version",)]:
+            version = next(
+                (fault["input"] for fault in error.errors() if fault["loc"] == ("format_version",)), None
+            )
+            if isinstance(version, int):
                 raise InputError(
-                    f"{path} has format version {newer[0]}; upgrade hero-v2x to read it"
+                    f"{path} has format version {version}; upgrade hero-v2x to read it"
                 ) from error
             raise InputError(f"{path} is not a usable calibration: {explain(error)}") from error
 

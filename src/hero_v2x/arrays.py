@@ -1,5 +1,6 @@
 """Names for the kinds of array that move between modules."""
 
+from collections.abc import Iterable
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
@@ -26,6 +27,13 @@ def record_type(*, floats: tuple[str, ...], ints: tuple[str, ...] = ()) -> np.dt
 def as_matrix(records: Records) -> Floats:
     """The same memory as (n, fields). Copying it is several times faster than copying records."""
     return np.ndarray((len(records), records.itemsize // 8), np.float64, np.ascontiguousarray(records))
+
+
+def join_records(parts: Iterable[Records], kind: np.dtype[Any]) -> Records:
+    """Any number of arrays of one `kind`, as one. `np.concatenate` would compare each part's type field by field."""
+    pieces = (np.ndarray(part.nbytes, np.uint8, np.ascontiguousarray(part)) for part in parts)
+    joined: Records = np.concatenate([np.empty(0, np.uint8), *pieces]).view(kind)
+    return joined
 
 
 def boxes_of(records: Records) -> Floats:

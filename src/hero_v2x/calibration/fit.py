@@ -9,14 +9,14 @@ from hero_v2x.evaluation.scoring import Scorer
 from hero_v2x.fusion.calibration import Calibration
 from hero_v2x.fusion.receiver_model import shipped
 from hero_v2x.messages.detector_model import BUILT_IN
-from hero_v2x.progress import Progress
+from hero_v2x.progress import Progress, unwatched
 from hero_v2x.recordings.fused import FusedTable
 from hero_v2x.recordings.recording import Recording
 from hero_v2x.recordings.replay import Pipeline
 
 
 def calibrate(
-    recording: Recording, ego: str = "ego", progress: Progress = lambda done, total: None
+    recording: Recording, ego: str = "ego", progress: Progress = unwatched
 ) -> tuple[Calibration, dict[str, Any]]:
     """The calibration, and a report of what it changed on this same recording."""
     outcomes = observe(recording, ego)

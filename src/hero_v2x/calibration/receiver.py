@@ -16,7 +16,7 @@ from hero_v2x.fusion.features import INPUTS, describe
 from hero_v2x.fusion.objects import FusedObjects
 from hero_v2x.fusion.receiver_model import ReceiverModel
 from hero_v2x.fusion.settings import FusionSettings
-from hero_v2x.progress import Progress
+from hero_v2x.progress import Progress, unwatched
 from hero_v2x.recordings.fused import FusedTable
 from hero_v2x.recordings.recording import Recording
 from hero_v2x.recordings.replay import Pipeline
@@ -57,9 +57,7 @@ def excerpt(recording: Recording, ego: str) -> Recording:
     return recording.keep_frames(np.isin(stretches, every[np.linspace(0, len(every) - 1, count).astype(int)]))
 
 
-def fit_misalignment(
-    source: Source, model: ReceiverModel, progress: Progress = lambda done, total: None
-) -> float:
+def fit_misalignment(source: Source, model: ReceiverModel, progress: Progress = unwatched) -> float:
     """The value that gives the best AP on the recording as it is. With no collaborator, the model's own."""
     if len(source.prepared.agents) == 1:
         return model.misalignment
@@ -72,7 +70,7 @@ def fit_misalignment(
 
 
 def fit_confidence(
-    sources: Sequence[Source], model: ReceiverModel, progress: Progress = lambda done, total: None
+    sources: Sequence[Source], model: ReceiverModel, progress: Progress = unwatched
 ) -> ReceiverModel:
     """`model` with a new confidence and variance scale. Each source counts equally, however long it is."""
     random = np.random.default_rng(0)

@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from rich.console import Console
 from rich.progress import Progress
@@ -15,8 +15,6 @@ from rich.table import Table
 
 from hero_v2x.report import content
 from hero_v2x.report.text import to_json, visible
-
-Item = TypeVar("Item")
 
 _QUIET_SECONDS = 10.0
 
@@ -91,10 +89,3 @@ def progress(description: str) -> Iterator[Callable[[int, int], None]]:
             note(f"{description}: {done} of {total}")
 
     yield report
-
-
-def reporting(items: Iterable[Item], total: int, report: Callable[[int, int], None]) -> Iterator[Item]:
-    """The `items`, with progress reported as they pass."""
-    for done, item in enumerate(items, 1):
-        report(done, total)
-        yield item

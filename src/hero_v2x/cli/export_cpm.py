@@ -10,11 +10,12 @@ from hero_v2x.bridges.cpm.exporter import Export, write_cpms
 from hero_v2x.bridges.geodesy import Fix
 from hero_v2x.bridges.on_earth import on_earth
 from hero_v2x.bridges.one_clock import on_one_clock
-from hero_v2x.cli.console import note, print_json, progress, reporting
+from hero_v2x.cli.console import note, print_json, progress
 from hero_v2x.cli.flags import Json, Output, protect
 from hero_v2x.errors import InputError
 from hero_v2x.fusion.calibration import Calibration
 from hero_v2x.messages.sender import SenderSettings
+from hero_v2x.progress import reporting
 from hero_v2x.recordings.replay import Pipeline
 from hero_v2x.recordings.storage import read_recording
 

@@ -27,12 +27,11 @@ def fuse(
     protect(output, recording, options.calibration, options.settings)
     pipeline = options.pipeline()
     with progress("Fusing") as report:
-        frames, objects, traffic = fuse_file(recording, output, pipeline, report)
+        frames, objects, traffic, details = fuse_file(recording, output, pipeline, report)
     note_unused(traffic)
     if json:
         counts = {"frames": frames, "objects": objects, "messages": traffic.messages}
         unused = {"left_out": traffic.left_out, "rejected": traffic.rejected, "unheard": traffic.unheard}
-        details = {"recording": recording.name, **pipeline.describe()}
         print_json({**counts, "bytes_per_message": traffic.bytes_per_message, **unused, **details})
         return
     print(f"{pipeline.fusion.method}: {objects} objects in {frames} frames, written to {output}")

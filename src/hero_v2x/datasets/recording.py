@@ -9,7 +9,7 @@ from hero_v2x.arrays import BOX_FIELDS
 from hero_v2x.datasets.base import EGO, UNKNOWN, Dataset, Sample
 from hero_v2x.errors import InputError
 from hero_v2x.geometry.poses import Pose
-from hero_v2x.progress import Progress
+from hero_v2x.progress import Progress, unwatched
 from hero_v2x.recordings.recording import Recording
 from hero_v2x.recordings.schema import recording_from_columns
 
@@ -32,7 +32,7 @@ def to_recording(
     *,
     link_range: float | None = None,
     most_agents: int = MOST_AGENTS,
-    on_progress: Progress = lambda done, total: None,
+    on_progress: Progress = unwatched,
 ) -> Recording:
     """Poses, truth, and a message from each agent in range. The ego is renamed "ego".
 

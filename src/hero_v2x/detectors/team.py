@@ -10,7 +10,7 @@ from hero_v2x.datasets.recording import to_recording
 from hero_v2x.detectors.predictor import Predictor
 from hero_v2x.detectors.readings import Scan, has_sensor, read, usable_samples
 from hero_v2x.errors import InputError
-from hero_v2x.progress import Progress
+from hero_v2x.progress import Progress, unwatched
 from hero_v2x.recordings.recording import Recording
 
 
@@ -34,7 +34,7 @@ class Team:
         self,
         dataset: Dataset,
         link_range: float | None = None,
-        report: Progress = lambda done, total: None,
+        report: Progress = unwatched,
     ) -> Recording:
         """Every agent's boxes with their evidence, beside the data set's poses and truth.
 

@@ -28,7 +28,7 @@ from hero_v2x.detectors.settings import Hardware, Recipe, RunSettings, TrainingS
 from hero_v2x.detectors.stages import Evidential, Stage, Warmup
 from hero_v2x.detectors.weights import load_detector, save_detector
 from hero_v2x.errors import InputError
-from hero_v2x.progress import Progress
+from hero_v2x.progress import Progress, unwatched
 
 logger = logging.getLogger(__name__)
 
@@ -48,7 +48,7 @@ def train(
     initial: Path | None = None,
     hardware: Hardware = Hardware(),  # noqa: B008 - frozen
     run: RunSettings = RunSettings(),  # noqa: B008 - frozen
-    report: Progress = lambda done, total: None,
+    report: Progress = unwatched,
 ) -> Path:
     """Train on `samples`, and return the path of the weights.
 

@@ -10,8 +10,8 @@ from hero_v2x.evaluation.cases import Case, Result, run_cases
 from hero_v2x.evaluation.disturbance import Disturbance
 from hero_v2x.evaluation.scoring import ScoreSettings
 from hero_v2x.evaluation.workers import Workers
-from hero_v2x.messages.wire import OVERHEAD_BYTES, PROPOSAL_BYTES
-from hero_v2x.progress import Progress
+from hero_v2x.messages.wire import wire_size
+from hero_v2x.progress import Progress, unwatched
 from hero_v2x.recordings.recording import Recording
 from hero_v2x.recordings.replay import Pipeline
 
@@ -35,7 +35,7 @@ class Benchmark:
         self,
         recording: Recording,
         workers: Workers | None = None,
-        progress: Progress = lambda done, total: None,
+        progress: Progress = unwatched,
     ) -> "Outcome":
         """A condition with nothing random in it runs once."""
         cases: dict[tuple[str, str, Any], Case] = {}
@@ -100,7 +100,7 @@ def run_benchmark(
     conditions: Mapping[str, Disturbance],
     seeds: Sequence[int] = range(5),
     scoring: ScoreSettings | None = None,
-    progress: Progress = lambda done, total: None,
+    progress: Progress = unwatched,
     workers: Workers | None = None,
 ) -> list[dict[str, Any]]:
     """Only the `rows` of a benchmark."""
@@ -115,7 +115,7 @@ def _trends(clean: Case, recording: Recording) -> list[tuple[str, float | None, 
 
     shared = np.delete(np.diff(recording.offsets), recording.ego_rows(clean.pipeline.ego))
     full = np.quantile(shared, 0.75) if len(shared) else 0
-    budgets = sorted({OVERHEAD_BYTES + PROPOSAL_BYTES * round(share * full) for share in _BUDGET_SHARES})
+    budgets = sorted({wire_size(round(share * full)) for share in _BUDGET_SHARES})
     return [
         *(("sigma", sigma, replace(clean, disturbance=Disturbance(sigma=sigma))) for sigma in SIGMAS),
         *(("delay", delay, replace(clean, disturbance=Disturbance(delay=delay))) for delay in DELAYS),

@@ -18,7 +18,7 @@ from hero_v2x.evaluation.precision import THRESHOLDS
 from hero_v2x.evaluation.runs import Case, Run, Stage, run
 from hero_v2x.evaluation.scoring import Scorer
 from hero_v2x.evaluation.workers import Workers
-from hero_v2x.progress import Progress
+from hero_v2x.progress import Progress, unwatched
 from hero_v2x.recordings.fused import FusedTable
 from hero_v2x.recordings.recording import Recording
 
@@ -50,7 +50,7 @@ def run_cases(
     cases: Mapping[Key, Case],
     seeds: Sequence[int] = range(5),
     workers: Workers | None = None,
-    progress: Progress = lambda done, total: None,
+    progress: Progress = unwatched,
 ) -> dict[Key, Result]:
     """Each case's result. One with nothing random in it has only the first seed, and equal work runs once."""
     if not seeds:

@@ -17,7 +17,7 @@ from hero_v2x.evaluation.variants import FOR_ALL, built_in, flatten
 from hero_v2x.evaluation.workers import Workers
 from hero_v2x.fusion.settings import FusionSettings, Method
 from hero_v2x.messages.sender import SenderSettings
-from hero_v2x.progress import Progress
+from hero_v2x.progress import Progress, unwatched
 from hero_v2x.recordings.recording import Recording
 from hero_v2x.recordings.replay import Pipeline
 from hero_v2x.stored import explain, merge
@@ -117,7 +117,7 @@ class Sweep:
         self,
         recording: Recording,
         workers: Workers | None = None,
-        progress: Progress = lambda done, total: None,
+        progress: Progress = unwatched,
     ) -> list[Point]:
         """The points, in the order of `cases`. They hold no timings, so any workers give the same."""
         options, cases = zip(*self.cases(), strict=True)

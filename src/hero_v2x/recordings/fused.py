@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from hero_v2x.arrays import BOX_FIELDS, Bools, Floats, Ints, Records, as_matrix, boxes_of, groups_of
+from hero_v2x.arrays import BOX_FIELDS, Bools, Floats, Ints, Records, boxes_of, groups_of, join_records
 from hero_v2x.files import atomic_write
 from hero_v2x.fusion.objects import OBJECT, OBJECT_FLOATS, FusedObjects
 from hero_v2x.geometry.boxes import own_vehicles
@@ -63,13 +63,13 @@ class FusedTable:
     @classmethod
     def collect(cls, outputs: Iterable[FusedObjects]) -> "FusedTable":
         """Gather a replay."""
-        parts, sources = [as_matrix(np.empty(0, OBJECT))], [np.empty(0, np.int64)]
+        parts, sources = [], [np.empty(0, np.int64)]
         for objects in outputs:
-            parts.append(as_matrix(objects.records))
+            parts.append(objects.records)
             sources.append(objects.sources)
-        records = np.concatenate(parts).view(OBJECT)[:, 0]
+        records = join_records(parts, OBJECT)
         records["source"] = np.concatenate(sources)
-        return cls(records, np.repeat(np.arange(len(parts) - 1), [len(part) for part in parts[1:]]))
+        return cls(records, np.repeat(np.arange(len(parts)), np.fromiter(map(len, parts), np.int64)))
 
     def detections(self) -> Detections:
         """The part that is scored."""

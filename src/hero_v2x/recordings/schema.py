@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from hero_v2x.arrays import BOX_FIELDS, Ints, Records, as_matrix, boxes_of
+from hero_v2x.arrays import BOX_FIELDS, Ints, Records, boxes_of, join_records
 from hero_v2x.messages.proposals import PROPOSAL, PROPOSAL_FLOATS
 from hero_v2x.recordings.detections_table import BoxReader, read_boxes, with_boxes
 from hero_v2x.recordings.frames_table import implied_frames, read_messages
@@ -39,7 +39,7 @@ def from_tables(messages: Recording, detections: Iterable[Table], truth: Table |
     truth_labels = reader.number_labels(truth) if truth else np.empty(0, np.int64)
     classes, labels = reader.classes()
     objects, ids = _truth(truth, messages.sequences, classes[truth_labels]) if truth else (None, [])
-    proposals = np.concatenate([as_matrix(batch) for batch in batches]).view(PROPOSAL)[:, 0]
+    proposals = join_records(batches, PROPOSAL)
     messages = replace(messages, truth=objects, truth_ids=ids, labels=labels)
     return with_boxes(messages, proposals, np.concatenate(owners), classes)
 

@@ -1,12 +1,10 @@
 """Fusing a recording of any length from file to file."""
 
-from collections.abc import Iterable, Iterator
 from pathlib import Path
 from tempfile import SpooledTemporaryFile
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from hero_v2x.fusion.objects import FusedObjects
-from hero_v2x.progress import Progress
+from hero_v2x.progress import Progress, reporting, unwatched
 from hero_v2x.recordings.fused import write_fused
 from hero_v2x.recordings.replay import Pipeline, Traffic
 from hero_v2x.recordings.spill import SpilledRecording
@@ -21,24 +19,22 @@ class Fused(NamedTuple):
     frames: int
     objects: int
     traffic: Traffic
+    details: dict[str, Any]
+    """The options, as they are stored with the table."""
 
 
-def fuse_file(
-    recording: Path, output: Path, pipeline: Pipeline, progress: Progress = lambda done, total: None
-) -> Fused:
+def fuse_file(recording: Path, output: Path, pipeline: Pipeline, progress: Progress = unwatched) -> Fused:
     """Write the fused table of a recording. Only its `frames` table is held in memory; its truth is not opened."""
     messages, detections = open_recording(recording)
     frames, traffic = len(messages.ego_rows(pipeline.ego)), Traffic()
-
-    def reported(outputs: Iterable[FusedObjects]) -> Iterator[FusedObjects]:
-        for done, objects in enumerate(outputs, 1):
-            progress(done, frames)
-            yield objects
 
     # Beside the output, since the system's temporary folder is often memory itself.
     folder = next(parent for parent in output.resolve().parents if parent.is_dir())
     with SpooledTemporaryFile(_IN_MEMORY, dir=str(folder)) as scratch:
         source = SpilledRecording(messages, detections, scratch)
-        outputs = reported(pipeline.replay(source.messages, traffic, source.reader(pipeline.prepare)))
+        outputs = reporting(
+            pipeline.replay(source.messages, traffic, source.reader(pipeline.prepare)), frames, progress
+        )
         details = {"recording": recording.name, **pipeline.describe()}
-        return Fused(frames, write_fused(output, outputs, source.messages, pipeline.ego, details), traffic)
+        objects = write_fused(output, outputs, source.messages, pipeline.ego, details)
+        return Fused(frames, objects, traffic, details)

@@ -5,7 +5,7 @@ from typing import Annotated, Self
 from pydantic import Field, model_validator
 
 from hero_v2x.evaluation.scoring import ScoreSettings
-from hero_v2x.messages.wire import OVERHEAD_BYTES, PROPOSAL_BYTES
+from hero_v2x.messages.wire import wire_size
 from hero_v2x.reproduction import conflicts
 from hero_v2x.reproduction.paper import ROADSIDE_PAIRS
 from hero_v2x.stored import Stored
@@ -25,7 +25,7 @@ class Protocol(Stored):
     """Z_MIN Z_MAX. By default HEAL's: -3 1, or -3.5 1.5 with a roadside unit."""
     min_score: Annotated[float, Field(ge=0, le=1)] = 0.0
     """Boxes with a lower score are dropped first, for every method. HEAL drops those under 0.2."""
-    max_bytes: Annotated[int, Field(ge=OVERHEAD_BYTES + PROPOSAL_BYTES)] = 2048
+    max_bytes: Annotated[int, Field(ge=wire_size(1))] = 2048
     """The most that a message may take, which sets the paper's K. It speaks of about 2 kB."""
     seeds: Annotated[int, Field(ge=1)] = 5
     """How many draws of the pose noise to average, counting from 0."""

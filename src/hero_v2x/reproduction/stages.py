@@ -14,7 +14,7 @@ import numpy as np
 
 from hero_v2x.errors import InputError
 from hero_v2x.files import atomic_write
-from hero_v2x.progress import Progress
+from hero_v2x.progress import Progress, unwatched
 from hero_v2x.recordings.recording import Recording
 
 Stage = Literal["train", "detect", "calibrate", "score"]
@@ -28,9 +28,7 @@ FOLDER = "stages-1"
 class Stages:
     """The results of each stage, in a folder of the output."""
 
-    def __init__(
-        self, output: Path, watch: Watch = lambda doing: nullcontext(lambda done, total: None)
-    ) -> None:
+    def __init__(self, output: Path, watch: Watch = lambda doing: nullcontext(unwatched)) -> None:
         self.folder, self.watch = output / FOLDER, watch
         self.made: Counter[Stage] = Counter()
         self.reused: Counter[Stage] = Counter()

@@ -32,7 +32,7 @@ from hero_v2x.datasets.opv2v import (
 from hero_v2x.datasets.opv2v_yaml import write_annotation
 from hero_v2x.datasets.origin import PROTOCOL, is_simulated
 from hero_v2x.errors import HeroError, InputError
-from hero_v2x.progress import Progress
+from hero_v2x.progress import Progress, unwatched
 from hero_v2x.simulation.replay import recorded_scene
 from hero_v2x.simulation.settings import SimulationSettings
 from hero_v2x.simulation.stage import Capture, Stage
@@ -63,7 +63,7 @@ class _Scenario:
 def simulate(
     output: Path,
     settings: SimulationSettings,
-    on_progress: Progress = lambda done, total: None,
+    on_progress: Progress = unwatched,
 ) -> Summary:
     """Write `output/OPV2V/SPLIT` and `output/OPV2V_Hetero/SPLIT`.
 

@@ -19,7 +19,7 @@ from hero_v2x.geometry.poses import Pose
 from hero_v2x.messages.classes import CLASSES
 from hero_v2x.messages.message import Message
 from hero_v2x.messages.proposals import PROPOSAL_FLOATS
-from hero_v2x.progress import Progress
+from hero_v2x.progress import Progress, unwatched
 from hero_v2x.recordings.recording import Recording
 from hero_v2x.recordings.schema import recording_from_columns
 
@@ -40,7 +40,7 @@ def import_cpm(
     ego: int | None = None,
     origin: Fix | None = None,
     sender_clocks: bool = True,
-    progress: Progress = lambda done, total: None,
+    progress: Progress = unwatched,
 ) -> tuple[Recording, Imported]:
     """Read a capture, a raw CPM, or a folder of either. Agents are named by their stations.
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from hero_v2x.arrays import as_matrix
+from hero_v2x.arrays import join_records
 from hero_v2x.geometry.poses import Pose
 from hero_v2x.messages.classes import CLASS_COUNT, CLASSES
 from hero_v2x.messages.message import Message
@@ -131,8 +131,7 @@ class Recorder:
             "detector": pa.array([entry.detector for entry in entries], pa.string()),
         }
         owners = np.repeat(np.arange(len(messages)), np.array([len(m.proposals) for m in messages], int))
-        matrices = [as_matrix(np.empty(0, PROPOSAL)), *(as_matrix(m.proposals) for m in messages)]
-        boxes = np.concatenate(matrices).view(PROPOSAL)[:, 0]
+        boxes = join_records((message.proposals for message in messages), PROPOSAL)
         detections = {
             **{name: column.take(owners) for name, column in keys.items()},
             **{name: boxes[name] for name in PROPOSAL_FLOATS},

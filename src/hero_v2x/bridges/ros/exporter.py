@@ -16,7 +16,7 @@ from hero_v2x.bridges.ros.topics import FUSED_TOPIC
 from hero_v2x.bridges.ros.writing import Storage, new_bag, ros_names
 from hero_v2x.errors import InputError, listed
 from hero_v2x.messages.evidence import joint_score
-from hero_v2x.progress import Progress
+from hero_v2x.progress import Progress, unwatched
 from hero_v2x.recordings.formats import provenance
 from hero_v2x.recordings.recording import Recording
 from hero_v2x.recordings.replay import Pipeline, Traffic
@@ -41,7 +41,7 @@ def export_bag(
     inputs: bool = False,
     markers: bool = True,
     traffic: Traffic | None = None,
-    progress: Progress | None = None,
+    progress: Progress = unwatched,
 ) -> dict[str, Any]:
     """Fuse and write, a frame at a time. Returns the counts, each agent's frame and each sequence's shift in time."""
     pipeline = pipeline or Pipeline()
@@ -85,8 +85,7 @@ def export_bag(
                 write(FUSED_TOPIC, kind, now, build(head, obstacles, recording.labels))
                 if markers:
                     write(_MARKER_TOPIC, MARKERS, now, marker_array(head, objects, recording.labels))
-            if progress:
-                progress(done, len(frames))
+            progress(done, len(frames))
         # The replay adds up its traffic after its last frame.
         next(outputs, None)
     return summary

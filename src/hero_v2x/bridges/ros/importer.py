@@ -23,7 +23,7 @@ from hero_v2x.bridges.ros.topics import choose_topics, mark_ego
 from hero_v2x.errors import listed
 from hero_v2x.geometry.poses import Pose
 from hero_v2x.messages.message import HEADER_LIMITS
-from hero_v2x.progress import Progress
+from hero_v2x.progress import Progress, unwatched
 from hero_v2x.recordings.recording import Recording
 from hero_v2x.recordings.schema import recording_from_columns
 from hero_v2x.recordings.storage import text_column
@@ -34,7 +34,7 @@ _BOX_COLUMNS = (*BOX_FIELDS, "score", "var_x", "var_y", "cov_xy", "vx", "vy")
 # A NaN or an infinity in a message is found and counted where it ends up.
 @np.errstate(all="ignore")
 def import_bags(
-    sources: Iterable[Path | str], settings: BagSettings | None = None, progress: Progress | None = None
+    sources: Iterable[Path | str], settings: BagSettings | None = None, progress: Progress = unwatched
 ) -> tuple[Recording, Report]:
     """One sequence, with an agent for each topic of detections. Any source may be a folder of bags."""
     settings, report = settings or BagSettings(), Report()
@@ -42,7 +42,7 @@ def import_bags(
         bags = open_bags(map(Path, sources), stack)
         choices = mark_ego(choose_topics(bags, settings.topic), settings.ego)
         contents = [Contents(bag, [c.topic for c in choices if c.bag is bag]) for bag in bags]
-        _read(contents, report, progress or (lambda done, total: None))
+        _read(contents, report, progress)
     agents, report.world = locate(choices, contents, settings)
     stamps = [stamps_of(agent, report) for agent in agents]
     arrivals, labels = arrivals_of(agents, stamps, report), class_names(agents, settings.labels, report)

@@ -16,7 +16,7 @@ from hero_v2x.evaluation.precision import THRESHOLDS
 from hero_v2x.evaluation.scoring import Matches, Scorer, ScoreSettings
 from hero_v2x.files import atomic_write
 from hero_v2x.fusion.objects import FusedObjects
-from hero_v2x.progress import Progress
+from hero_v2x.progress import Progress, unwatched
 from hero_v2x.recordings.recording import Recording
 from hero_v2x.recordings.replay import Pipeline
 from hero_v2x.report.folder import check_writable
@@ -37,7 +37,7 @@ def write_replay(
     title: str = "Replay",
     note: str = "",
     scoring: ScoreSettings | None = None,
-    progress: Progress = lambda done, total: None,
+    progress: Progress = unwatched,
 ) -> dict[str, dict[str, float]]:
     """Fuse `recording` with each pipeline, and write a panel for each. Gives their AP, where there is truth."""
     check_replaceable(Path(path))

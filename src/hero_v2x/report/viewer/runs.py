@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.lib.recfunctions import repack_fields
 
-from hero_v2x.arrays import Floats, Ints, Records
+from hero_v2x.arrays import Floats, Ints, Records, join_records
 from hero_v2x.evaluation.precision import THRESHOLDS
 from hero_v2x.evaluation.reliability import CHI2_95
 from hero_v2x.evaluation.scoring import Matches
@@ -85,8 +85,7 @@ def truth_table(matches: Matches | None) -> Table:
 
 
 def _joined(parts: list[Records]) -> tuple[Records, Ints]:
-    # Joining records compares their types field by field, for each part.
-    records = np.frombuffer(b"".join(part.tobytes() for part in parts), parts[0].dtype)
+    records = join_records(parts, parts[0].dtype)
     return records, np.repeat(np.arange(len(parts)), [len(part) for part in parts])
 
 
